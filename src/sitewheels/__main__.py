@@ -1,0 +1,5 @@
+import sys
+
+from sitewheels.cli import main
+
+sys.exit(main())

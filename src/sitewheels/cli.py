@@ -1,0 +1,99 @@
+# PYTHON_ARGCOMPLETE_OK
+"""The one parser. Only the chosen command's module is imported, so that `--help` is instant."""
+
+import argparse
+import importlib
+import json
+import os
+import signal
+import sys
+from collections.abc import Collection, Sequence
+from pathlib import Path
+from typing import Any
+
+from sitewheels import __version__
+from sitewheels.errors import INTERRUPTED, SitewheelsError, as_error, nearest
+
+JSON_FORMAT = 1
+
+COMMANDS = {
+    "build": "fetch, compile, repair and smoke-test wheels",
+    "fetch": "download all that a later `build --offline` needs",
+    "check": "say whether wheels will load on a target, and if not why",
+    "repair": "mend RPATHs, libraries, the glibc floor and tags",
+    "smoke": "run wheels on the targets, in threads and worker processes",
+    "publish": "put wheels that passed into the wheelhouse",
+    "avail": "list the wheelhouse",
+    "yank": "withdraw wheels from the wheelhouse, or undo that",
+    "verify": "audit the wheelhouse",
+    "lock": "pin a release's crates",
+    "cache": "show or prune the cache",
+    "image": "build a container image",
+    "doctor": "say what would fail here, and the cure",
+    "explain": "find the root cause in a log",
+    "init": "make a site folder from what this machine has",
+}
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    """Run one command line and return its exit status."""
+    words = list(sys.argv[1:] if argv is None else argv)
+    completing = "_ARGCOMPLETE" in os.environ
+    parser = make_parser(COMMANDS if completing else words[:1])
+    if completing:
+        importlib.import_module("argcomplete").autocomplete(parser)
+    try:
+        if words and not words[0].startswith("-") and words[0] not in COMMANDS:
+            parser.error(f"there is no command {words[0]!r}. {nearest(words[0], COMMANDS)}")
+        args = parser.parse_args(words)
+    except SystemExit as stop:
+        return int(stop.code or 0)
+    try:
+        return _run(args)
+    except KeyboardInterrupt:
+        print("interrupted", file=sys.stderr)
+        return INTERRUPTED
+    except BrokenPipeError:  # `| head`
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return 128 + signal.SIGPIPE
+
+
+def make_parser(in_full: Collection[str]) -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser(prog="sitewheels", description="Rust-backed Python wheels for HPC clusters.")
+    parser.add_argument("--version", action="version", version=f"sitewheels {__version__}")
+    commands = parser.add_subparsers(dest="command", metavar="COMMAND", required=True)
+    for name, summary in COMMANDS.items():
+        # Abbreviations would stop working whenever a release adds a flag.
+        command = commands.add_parser(name, help=summary, description=summary, allow_abbrev=False)
+        if name in in_full:
+            module = importlib.import_module(f"sitewheels.commands.{name}")
+            module.add_arguments(command)
+            command.add_argument("--site", type=Path, metavar="FILE", help="the site file (default: ./site.toml)")
+            command.add_argument("--json", action="store_true", help="print one JSON document")
+            command.set_defaults(run=module.run)
+    return parser
+
+
+def _run(args: argparse.Namespace) -> int:
+    from sitewheels import ui
+    from sitewheels.context import open_context
+    from sitewheels.environments.process import interruptible
+
+    try:
+        with interruptible():
+            outcome = args.run(args, open_context(args.site, offline=getattr(args, "offline", False)))
+    except (SitewheelsError, OSError) as raised:
+        error = as_error(raised)
+        ui.report(error)
+        if args.json:
+            _print_json(args.command, error.status, {"error": error.document()})
+        return error.status
+    if args.json:
+        _print_json(args.command, outcome.status, outcome.document)
+    elif outcome.text:
+        print(outcome.text, flush=True)
+    return int(outcome.status)
+
+
+def _print_json(command: str, status: int, document: dict[str, Any]) -> None:
+    print(json.dumps({"format": JSON_FORMAT, "command": command, "status": status, **document}, indent=1, default=str))

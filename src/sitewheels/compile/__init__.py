@@ -1,0 +1,1 @@
+"""From fetched sources to a raw wheel, with no network."""

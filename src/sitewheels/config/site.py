@@ -1,0 +1,123 @@
+"""site.toml."""
+
+import re
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Literal
+
+from sitewheels.config.loader import load, setting
+from sitewheels.errors import BadInput, nearest
+from sitewheels.files import shipped
+
+BUILT_IN_TARGETS = ("here", "glibc217")
+
+
+@dataclass(frozen=True)
+class SlurmOptions:
+    partition: str = setting("The partition.", "")
+    constraint: str = setting("Node features, as for `sbatch --constraint`.", "")
+    account: str = setting("The account to charge.", "")
+    qos: str = setting("The quality of service.", "")
+    time: str = setting("The time limit, as for `sbatch --time`.", "")
+    memory: str = setting("Memory for the job, such as `8G`.", "")
+    cpus: int | None = setting("CPUs for the job.", None)
+    args: tuple[str, ...] = setting("More arguments for `sbatch`.", ())
+
+
+@dataclass(frozen=True)
+class Place:
+    """The layers of an environment; stacks and targets take the same ones."""
+
+    modules: tuple[str, ...] = setting("Modules to load, in order. `{python}` is the Python version.", ())
+    module_paths: tuple[Path, ...] = setting("Folders to `module use` first.", ())
+    container: str = setting("A name in containers/, or the path of a .def file, .sif file or sandbox.", "")
+    binds: tuple[Path, ...] = setting("More folders to show inside the container.", ())
+    slurm: SlurmOptions | None = setting("Run as a Slurm job with these options.", None)
+    launcher: tuple[str, ...] = setting("A command prefix that runs its arguments elsewhere.", ())
+    python: str = setting("The interpreter: a name or path (with `{python}`), or a version to require.", "")
+    env: dict[str, str] = setting("Variables to set, after the modules are loaded.", {})
+
+
+@dataclass(frozen=True)
+class StackConfig(Place):
+    base: Literal["host", "portable"] = setting("Where the tools come from: `PATH`, or the portable stack.", "host")
+    rpath: Literal["portable", "site"] = setting("Copy the stack's libraries into wheels, or link to them.", "portable")
+    jobs: int | None = setting("Compilers to run at once, instead of what the granted resources suggest.", None)
+
+
+@dataclass(frozen=True)
+class TargetConfig(Place):
+    base: Literal["host", "here", "glibc217"] = setting(
+        "Where Python comes from: `PATH`, or a built-in target.", "host"
+    )
+
+
+@dataclass(frozen=True)
+class Settings:
+    label: str = setting("The local version label, as in `0.10.3+label`.", "site")
+    wheelhouse: Path | None = setting("Where to publish (default: wheelhouse, beside this file).", None)
+    layer: str = setting("The wheelhouse's folder for this software layer, where the site has layers.", "")
+    stack: str = setting("The default stack.", "portable")
+    targets: tuple[str, ...] = setting("Must pass before publishing (default: every target declared).", ())
+    python: tuple[str, ...] = setting("The Python versions to build for by default.", ())
+    cache: Path | None = setting("The cache; compute nodes must see it. SITEWHEELS_CACHE comes first.", None)
+    conda_channel: str = setting("conda-forge, or the URL of the site's mirror of it.", "conda-forge")
+    exclude: tuple[str, ...] = setting("Libraries never to copy into a wheel, as patterns, beyond MPI and CUDA.", ())
+    tokenizers: tuple[Path, ...] = setting("The site's tokenizer.json files, which every smoke test loads.", ())
+
+    def __post_init__(self) -> None:
+        if not re.fullmatch(r"[a-z0-9]+(\.[a-z0-9]+)*", self.label):
+            raise BadInput(f"the label {self.label!r} cannot be part of a version", cure="Use a-z, 0-9 and dots.")
+
+
+@dataclass(frozen=True)
+class SiteFile:
+    site: Settings = setting("Settings for the whole site.", Settings())
+    stacks: dict[str, StackConfig] = setting("Environments that compile.", {})
+    targets: dict[str, TargetConfig] = setting("Environments that run wheels.", {})
+
+
+@dataclass(frozen=True)
+class Site:
+    folder: Path
+    settings: Settings
+    stacks: dict[str, StackConfig]
+    targets: dict[str, TargetConfig]
+    required_targets: tuple[str, ...]
+
+    @property
+    def wheelhouse(self) -> Path:
+        return self.settings.wheelhouse or self.folder / "wheelhouse"
+
+    def stack_names(self, asked: Sequence[str]) -> list[str]:
+        return _known("stack", asked or [self.settings.stack], self.stacks)
+
+    def target_names(self, asked: Sequence[str]) -> list[str]:
+        return _known("target", asked or self.required_targets, self.targets)
+
+    def data_folders(self, name: str) -> list[Path]:
+        """Where `recipes` or `containers` are looked for: the site's own come first."""
+        return list(dict.fromkeys([self.folder / name, shipped(name)]))
+
+
+def load_site(file: Path | None) -> Site:
+    path = (file or Path("site.toml")).expanduser().absolute()
+    written = load(SiteFile, path) if file or path.exists() else SiteFile()
+    site = Site(
+        folder=path.parent,
+        settings=written.site,
+        stacks={"portable": StackConfig(base="portable"), "host": StackConfig(), **written.stacks},
+        targets={"here": TargetConfig(base="here"), "glibc217": TargetConfig(base="glibc217"), **written.targets},
+        required_targets=written.site.targets or tuple(written.targets) or BUILT_IN_TARGETS,
+    )
+    _known("stack", [site.settings.stack], site.stacks, f"{path}: site.stack: ")
+    _known("target", site.required_targets, site.targets, f"{path}: site.targets: ")
+    return site
+
+
+def _known(kind: str, names: Sequence[str], known: Iterable[str], where: str = "") -> list[str]:
+    for name in names:
+        if name not in known:
+            raise BadInput(f"{where}there is no {kind} {name!r}", cure=nearest(name, known))
+    return list(dict.fromkeys(names))

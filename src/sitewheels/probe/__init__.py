@@ -1,0 +1,1 @@
+"""Runs on stacks and targets: standard library only, Python 3.8+, relative imports only."""

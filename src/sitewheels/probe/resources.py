@@ -1,0 +1,71 @@
+"""The CPUs, memory and processes that this process was really granted."""
+
+from __future__ import annotations
+
+import os
+import resource
+from contextlib import suppress
+
+JOB_VARIABLES = ("SLURM_JOB_ID", "PBS_JOBID", "LSB_JOBID", "JOB_ID")
+LOGIN_NODE_JOBS = 4
+BYTES_PER_COMPILER = 1_500_000_000
+THREADS_PER_COMPILER = 16
+
+
+def granted_cpus() -> int:
+    limits = [len(os.sched_getaffinity(0))]
+    slurm = os.environ.get("SLURM_CPUS_PER_TASK") or os.environ.get("SLURM_CPUS_ON_NODE", "")
+    if slurm.isdigit():
+        limits.append(int(slurm))
+    quotas = _cgroup("", "cpu.max") + [
+        quota + period for quota, period in zip(_cgroup("cpu", "cpu.cfs_quota_us"), _cgroup("cpu", "cpu.cfs_period_us"))
+    ]
+    limits += [-(-int(quota) // int(period)) for quota, period in quotas if quota.isdigit()]
+    return max(1, min(limits))
+
+
+def granted_memory() -> int:
+    with open("/proc/meminfo") as file:
+        fields = {line.split(":")[0]: int(line.split()[1]) * 1024 for line in file}
+    limits = [fields.get("MemAvailable", fields["MemTotal"])]
+    limits += _numbers(_cgroup("", "memory.max") + _cgroup("memory", "memory.limit_in_bytes"))
+    if os.environ.get("SLURM_MEM_PER_NODE", "").isdigit() and int(os.environ["SLURM_MEM_PER_NODE"]):
+        limits.append(int(os.environ["SLURM_MEM_PER_NODE"]) << 20)
+    return min(limits)
+
+
+def granted_processes() -> int | None:
+    """Processes and threads that may exist at once; None if there is no limit."""
+    limits = _numbers(_cgroup("", "pids.max") + _cgroup("pids", "pids.max"))
+    soft = resource.getrlimit(resource.RLIMIT_NPROC)[0]
+    if soft != resource.RLIM_INFINITY:
+        limits.append(soft)
+    return min(limits, default=None)
+
+
+def compile_jobs() -> int:
+    limits = [granted_cpus(), granted_memory() // BYTES_PER_COMPILER]
+    processes = granted_processes()
+    if processes is not None:
+        limits.append(processes // 2 // THREADS_PER_COMPILER)  # half is left for the user's other work
+    if not any(name in os.environ for name in JOB_VARIABLES):
+        limits.append(LOGIN_NODE_JOBS)
+    return max(1, min(limits))
+
+
+def _cgroup(controller: str, name: str) -> list[list[str]]:
+    """The words of that file in our control group and in each of its parents. Version 2 has no controller name."""
+    found = []
+    with suppress(OSError), open("/proc/self/cgroup") as file:
+        for line in file:
+            _, controllers, group = line.rstrip("\n").split(":", 2)
+            parts = group.rstrip("/").split("/") if controller in controllers.split(",") else []
+            for depth in range(len(parts)):
+                path = os.path.join("/sys/fs/cgroup", controller, *parts[: depth + 1], name)
+                with suppress(OSError), open(path) as limit:
+                    found.append(limit.read().split())
+    return found
+
+
+def _numbers(files: list[list[str]]) -> list[int]:
+    return [int(words[0]) for words in files if words and words[0].isdigit()]

@@ -1,0 +1,1 @@
+"""RPATHs, libraries, the glibc floor and tags."""

@@ -1,0 +1,1 @@
+"""Running the final wheel on its targets."""

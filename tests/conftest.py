@@ -1,0 +1,14 @@
+import os
+import tempfile
+from pathlib import Path
+
+import pytest
+
+# One cache for all tests and runs, since toolchains are large; outside the home folder, so other users can enter.
+os.environ.setdefault("SITEWHEELS_CACHE", str(Path(tempfile.gettempdir()) / f"sitewheels-tests-{os.getuid()}"))
+pytest.register_assert_rewrite("support")
+
+
+@pytest.fixture(autouse=True)
+def in_empty_folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
