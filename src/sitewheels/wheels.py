@@ -2,9 +2,11 @@
 
 import base64
 import csv
+import hashlib
 import io
 import shutil
 import zipfile
+from contextlib import ExitStack
 from dataclasses import dataclass
 from email.message import Message
 from email.parser import BytesParser
@@ -14,10 +16,15 @@ from packaging.tags import Tag
 from packaging.utils import BuildTag, InvalidWheelFilename, NormalizedName, parse_wheel_filename
 from packaging.version import Version
 
+from sitewheels.archives import create, invalid, is_executable, open_zip
 from sitewheels.errors import BadInput
 from sitewheels.files import replacing, sha256_of
 
 FIXED_TIME = (1980, 1, 1, 0, 0, 0)
+CHUNK_BYTES = 1 << 20
+MOST_INFO_BYTES = 200 * 10**6
+RECORD_HASHES = ("sha256", "sha384", "sha512", "sha3_256", "sha3_384", "sha3_512", "blake2b", "blake2s")
+STALE_RECORD = "Download or build it again. If it was edited on purpose, unzip it and run `python -m wheel pack`."
 
 
 @dataclass(frozen=True)
@@ -36,25 +43,75 @@ def parse_name(filename: str) -> WheelName:
 
 
 def read_metadata_bytes(wheel: Path) -> bytes:
-    try:
-        with zipfile.ZipFile(wheel) as archive:
-            (name,) = (n for n in archive.namelist() if n.count("/") == 1 and n.endswith(".dist-info/METADATA"))
-            return archive.read(name)
-    except (zipfile.BadZipFile, ValueError) as error:
-        raise BadInput(f"{wheel} is not a valid wheel", why=str(error)) from error
+    with open_zip(wheel) as archive:
+        return archive.read(_info_member(wheel, archive, "METADATA"))
 
 
 def read_metadata(wheel: Path) -> Message:
     return BytesParser().parsebytes(read_metadata_bytes(wheel), headersonly=True)
 
 
-def unpack(wheel: Path, folder: Path) -> None:
-    """Extract the wheel into `folder`, keeping executable bits."""
-    with zipfile.ZipFile(wheel) as archive:
-        for member in archive.infolist():
-            path = Path(archive.extract(member, folder))
-            if member.external_attr >> 16 & 0o111:
-                path.chmod(0o755)
+def unpack(wheel: Path, folder: Path, *, starting_with: bytes = b"") -> None:
+    """Verify every member against RECORD, and extract those whose content starts so, keeping executable bits."""
+    with open_zip(wheel) as archive:
+        for member, digest in _recorded_members(wheel, archive):
+            algorithm, _, expected = digest.partition("=")
+            found = hashlib.new(algorithm or "sha256")
+            with archive.open(member) as source, ExitStack() as stack:
+                chunk, file = source.read(CHUNK_BYTES), None
+                if chunk.startswith(starting_with):
+                    file = stack.enter_context(create(folder / member.filename, executable=is_executable(member)))
+                while chunk:
+                    found.update(chunk)
+                    if file:
+                        file.write(chunk)
+                    chunk = source.read(CHUNK_BYTES)
+            if digest and expected.rstrip("=") not in (_encoded(found.digest()), found.hexdigest()):
+                raise invalid(wheel, f"{member.filename} does not match its hash in RECORD", STALE_RECORD)
+
+
+def _recorded_members(wheel: Path, archive: zipfile.ZipFile) -> list[tuple[zipfile.ZipInfo, str]]:
+    """Each file with its hash from RECORD, which must list exactly those files."""
+    for name in ("METADATA", "WHEEL"):
+        _info_member(wheel, archive, name)
+    record = _info_member(wheel, archive, "RECORD")
+    try:
+        with io.TextIOWrapper(archive.open(record), encoding="utf-8", newline="") as text:
+            rows = {name: (digest, size) for name, digest, size in filter(None, csv.reader(text))}
+    except (ValueError, csv.Error) as error:
+        raise invalid(wheel, f"RECORD is not rows of path, hash and size: {error}", STALE_RECORD) from error
+    unhashed = {record.filename + suffix for suffix in ("", ".jws", ".p7s")}
+    members: dict[str, tuple[zipfile.ZipInfo, str]] = {}
+    for member in (each for each in archive.infolist() if not each.is_dir()):
+        name = member.filename
+        digest, size = ("", "") if name in unhashed else rows.get(name, ("", ""))
+        if name in members:
+            raise invalid(wheel, f"it holds {name} twice")
+        if name not in unhashed and digest.partition("=")[0] not in RECORD_HASHES:
+            raise invalid(wheel, f"RECORD has no secure hash for {name}", STALE_RECORD)
+        if size not in ("", str(member.file_size)):
+            raise invalid(wheel, f"{name} does not match its size in RECORD", STALE_RECORD)
+        members[name] = (member, digest)
+    if absent := [name for name in rows if name not in members and not name.endswith("/")]:
+        raise invalid(wheel, f"RECORD lists {absent[0]}, which it does not hold", STALE_RECORD)
+    return list(members.values())
+
+
+def _info_member(wheel: Path, archive: zipfile.ZipFile, name: str) -> zipfile.ZipInfo:
+    folders = {top for each in archive.namelist() if (top := each.partition("/")[0]).endswith(".dist-info")}
+    if len(folders) != 1:
+        raise invalid(wheel, f"it has {len(folders)} .dist-info folders, not one")
+    try:
+        member = archive.getinfo(f"{folders.pop()}/{name}")
+    except KeyError:
+        raise invalid(wheel, f"its .dist-info folder has no {name}") from None
+    if member.file_size > MOST_INFO_BYTES:
+        raise invalid(wheel, f"its {name} is larger than {MOST_INFO_BYTES // 10**6} MB")
+    return member
+
+
+def _encoded(digest: bytes) -> str:
+    return base64.urlsafe_b64encode(digest).rstrip(b"=").decode()
 
 
 def dist_info(folder: Path) -> Path:
@@ -70,7 +127,7 @@ def pack(folder: Path, wheel: Path) -> None:
     rows = io.StringIO()
     writer = csv.writer(rows, lineterminator="\n")
     for path in files:
-        digest = base64.urlsafe_b64encode(bytes.fromhex(sha256_of(path))).rstrip(b"=").decode()
+        digest = _encoded(bytes.fromhex(sha256_of(path)))
         writer.writerow([path.relative_to(folder), f"sha256={digest}", path.stat().st_size])
     writer.writerow([record.relative_to(folder), "", ""])
     record.write_text(rows.getvalue(), encoding="utf-8")
