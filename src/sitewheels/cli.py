@@ -83,7 +83,9 @@ def _run(args: argparse.Namespace) -> int:
         with interruptible():
             outcome = args.run(args, open_context(args.site, offline=getattr(args, "offline", False)))
     except (SitewheelsError, OSError) as raised:
-        error = as_error(raised)
+        from sitewheels.diagnose.explain import explained
+
+        error = explained(as_error(raised))
         ui.report(error)
         if args.json:
             _print_json(args.command, error.status, {"error": error.document()})

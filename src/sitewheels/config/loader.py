@@ -1,8 +1,6 @@
 """Turn a TOML file into frozen dataclasses, naming the file and the key of whatever is wrong."""
 
 import dataclasses
-import os
-import re
 import tomllib
 import types
 import typing
@@ -11,6 +9,7 @@ from pathlib import Path
 from typing import Any, Literal, TypeVar
 
 from sitewheels.config.text import read_text
+from sitewheels.config.values import expand_path
 from sitewheels.errors import BadInput, nearest
 
 T = TypeVar("T")
@@ -30,13 +29,6 @@ def load(model: type[T], file: Path) -> T:
     except tomllib.TOMLDecodeError as error:
         raise BadInput(f"{file} is not valid TOML", why=str(error)) from error
     return typing.cast(T, _convert(model, data, file, ""))
-
-
-def expand_path(text: str, folder: Path) -> Path:
-    for name in re.findall(r"\$\{?(\w+)", text):
-        if name not in os.environ:
-            raise BadInput(f"${name} is not set")
-    return Path(os.path.abspath(folder / os.path.expanduser(os.path.expandvars(text))))
 
 
 def _convert(kind: Any, value: Any, file: Path, key: str) -> Any:

@@ -1,6 +1,8 @@
 """Small values as people write them."""
 
+import os
 import re
+from pathlib import Path
 
 from sitewheels.errors import BadInput
 
@@ -16,3 +18,10 @@ def python_version(text: str) -> str:
     if (3, int(found[1])) < OLDEST_PYTHON:
         raise BadInput(f"Python 3.{found[1]} is too old", cure="Stacks and targets need Python 3.8 or later.")
     return f"3.{int(found[1])}{found[2]}"
+
+
+def expand_path(text: str, folder: Path) -> Path:
+    for name in re.findall(r"\$\{?(\w+)", text):
+        if name not in os.environ:
+            raise BadInput(f"${name} is not set")
+    return Path(os.path.abspath(folder / os.path.expanduser(os.path.expandvars(text))))

@@ -1,0 +1,176 @@
+"""Requirements as people write them: on the command line, and in pip's requirements files."""
+
+import os
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from pathlib import Path
+from urllib.parse import unquote, urlsplit
+
+from packaging.requirements import InvalidRequirement, Requirement
+from packaging.specifiers import SpecifierSet
+from packaging.utils import canonicalize_name
+
+from sitewheels import ui
+from sitewheels.config.text import plain, read_text
+from sitewheels.config.values import expand_path
+from sitewheels.errors import BadInput, nearest
+
+ARCHIVES = (".tar.gz", ".tgz", ".tar.bz2", ".tar.xz", ".tar", ".zip")
+NAME = r"[A-Za-z0-9][\w.-]*(?:\s*\[[^\]]*\])?"
+# conda's `=` (with or without a build string), `pip list`'s columns, npm's `@`, a module's `/`, a file name's `-`.
+LOOSE_PIN = re.compile(rf"({NAME}?)(?:\s*=\s*|\s+|\s*@\s*|/|-(?=\d+\.\d))v?(\d[\w.*+!]*)(?:=\w+)?")
+PIP_LIST_HEADER = re.compile(r"Package\s+Version|-{3,}\s+-{3,}")
+
+FOLLOWED = {"-r": "-r", "--requirement": "-r", "-c": "-c", "--constraint": "-c", "-e": "-e", "--editable": "-e"}
+NOT_HONOURED = {
+    "the index is the one that pip's own settings name (PIP_INDEX_URL, pip.conf)": (
+        "-i", "--index-url", "--extra-index-url", "-f", "--find-links", "--no-index", "--trusted-host",
+    ),
+    "a download is checked against the index's own hash": ("--hash", "--require-hashes"),
+    "pin a pre-release to get one": ("--pre", "--all-releases", "--only-final"),
+    "the recipe decides how a package is built": (
+        "--no-binary", "--only-binary", "--prefer-binary", "--use-feature", "-C", "--config-settings",
+        "--global-option", "--install-option",
+    ),
+}  # fmt: skip
+
+
+def parse_request(text: str, folder: Path | None = None) -> Requirement | Path:
+    """A requirement with a canonical name, or the path (from `folder`) of an sdist or source folder that exists."""
+    folder = folder or Path.cwd()
+    text = text.strip()
+    if text and os.path.exists(folder / text) and ("/" in text or text.startswith(".") or text.endswith(ARCHIVES)):
+        return _source(Path(os.path.abspath(folder / text)))
+    text = re.sub(r"""^(["'])(.*)\1$""", r"\2", plain(text).strip())
+    wanted, semicolon, marker = (part.strip() for part in text.partition(";"))
+    place = re.sub(rf"^{NAME}\s*@\s*(?=[\w+]+:|[./~$])", "", wanted)
+    if pin := LOOSE_PIN.fullmatch(wanted) if not wanted.endswith((*ARCHIVES, ".whl")) else None:
+        wanted = f"{pin[1]}=={pin[2]}"
+    elif "/" in place or place.startswith((".", "~", "$")) or place.endswith((*ARCHIVES, ".whl", ".txt")):
+        if marker:
+            raise BadInput(f"the path {place} cannot have a marker", cure=f"Remove `; {marker}`.")
+        return _source(_local(place, folder))
+    wanted = wanted.replace("≥", ">=").replace("≤", "<=").replace("=>", ">=").replace("=<", "<=")
+    try:
+        requirement = Requirement(f"{wanted}; {marker}" if semicolon and marker else wanted)
+    except InvalidRequirement as error:
+        cure = "Write it like tokenizers==0.10.3, or give the path of an sdist or source folder."
+        raise BadInput(f"{text!r} is not a requirement", why=str(error), cure=cure) from error
+    if requirement.url:
+        raise BadInput(f"{text!r} is not a requirement", cure=f"Write it like {requirement.name}==1.0.")
+    if wanted == requirement.name and any(os.path.isfile(folder / wanted / f) for f in ("pyproject.toml", "setup.py")):
+        ui.note(f"{wanted} means the published package; write ./{wanted} for the folder of that name")
+    return _public(requirement)
+
+
+def read_requirements(file: Path) -> list[Requirement | Path]:
+    """What the file and those that it includes ask for, narrowed by their constraints. Markers are not evaluated."""
+    reading = _Reading()
+    reading.read(file.expanduser(), (), constraints=False)
+    named = [each for each in reading.wanted if isinstance(each, Requirement)]
+    for where, constraint in reading.constraints:
+        matching = [each for each in named if each.name == constraint.name]
+        if not matching:
+            reading.warn_once(where, "a constraint holds only for the packages that the requirements name")
+        for each in matching:
+            if constraint.marker and constraint.marker != each.marker:
+                cure = f"Move `{constraint}` into the requirements."
+                raise BadInput(f"{where}: a constraint cannot have a marker of its own", cure=cure)
+            each.specifier &= constraint.specifier
+    if not reading.wanted:
+        raise BadInput(f"{file} names no package", cure="Write one requirement a line, like tokenizers==0.10.3.")
+    return list(dict.fromkeys(reading.wanted))
+
+
+@dataclass
+class _Reading:
+    wanted: list[Requirement | Path] = field(default_factory=list)
+    constraints: list[tuple[str, Requirement]] = field(default_factory=list)
+    warned: set[str] = field(default_factory=set)
+
+    def read(self, file: Path, parents: tuple[Path, ...], *, constraints: bool) -> None:
+        if file.resolve() in parents:
+            raise BadInput(f"{file} includes itself")
+        for number, line in _logical_lines(read_text(file)):
+            where = f"{file}:{number}"
+            try:
+                text, *options = re.split(r"(?:^|\s+)(?=--[a-z]|-[rceifC])", line)
+                asked = [parse_request(text, file.parent)] if text else []
+                for flag, value in map(_option, options):
+                    if FOLLOWED.get(flag) == "-e":
+                        asked.append(_source(_local(value, file.parent)))
+                        ui.warn(f"{where}: {value} is built as an ordinary wheel, not an editable one")
+                    elif flag in FOLLOWED:
+                        inner = constraints or FOLLOWED[flag] == "-c"
+                        self.read(_local(value, file.parent), (*parents, file.resolve()), constraints=inner)
+                    else:
+                        self.warn_once(where, f"{flag} is not used: {_why_unused(flag)}")
+                if constraints and any(isinstance(each, Path) for each in asked):
+                    raise BadInput("a constraint cannot be a path")
+            except BadInput as error:
+                raise BadInput(f"{where}: {error.what}", why=error.why, cure=error.cure) from error
+            if constraints:
+                self.constraints += [(where, each) for each in asked if isinstance(each, Requirement)]
+            else:
+                self.wanted += asked
+
+    def warn_once(self, where: str, message: str) -> None:
+        if message not in self.warned:
+            self.warned.add(message)
+            ui.warn(f"{where}: {message}")
+
+
+def _logical_lines(text: str) -> Iterator[tuple[int, str]]:
+    """Lines without comments, joined where they end in a backslash, each with the number of its first."""
+    pending, first = "", 1
+    for number, line in enumerate([*text.split("\n"), ""], 1):
+        line = re.sub(r"(^|\s)#.*", "", plain(line)).rstrip()
+        pending += line.removesuffix("\\")
+        if not line.endswith("\\"):
+            if pending.strip() and not PIP_LIST_HEADER.fullmatch(pending.strip()):
+                yield first, re.sub(r"\$\{(\w+)\}", lambda name: os.environ.get(name[1], name[0]), pending.strip())
+            pending, first = "", number + 1
+
+
+def _option(text: str) -> tuple[str, str]:
+    flag = text[:2] if text[1] != "-" else re.split(r"[=\s]", text)[0]
+    value = text.removeprefix(flag).removeprefix("=").strip().strip("\"'")
+    if flag in FOLLOWED and not value:
+        raise BadInput(f"{flag} needs a path")
+    return flag, value
+
+
+def _why_unused(flag: str) -> str:
+    reasons = {each: reason for reason, flags in NOT_HONOURED.items() for each in flags}
+    if flag not in reasons:
+        raise BadInput(f"unknown option {flag}", cure=nearest(flag, [*FOLLOWED, *reasons]))
+    return reasons[flag]
+
+
+def _local(place: str, folder: Path) -> Path:
+    if place.startswith("file:"):
+        return Path(os.path.abspath(folder / unquote(urlsplit(place).path)))
+    if "://" in place:
+        raise BadInput(f"{place} is a URL", cure="Download or clone it, and give its path.")
+    return expand_path(place, folder)
+
+
+def _source(path: Path) -> Path:
+    if path.suffix == ".whl":
+        raise BadInput(f"{path.name} is a wheel already", cure="`sitewheels check`, `repair` and `smoke` take wheels.")
+    if not path.exists():
+        cure = "A conda environment's `pip freeze` writes such paths; `pip list --format=freeze` gives versions."
+        raise BadInput(f"there is no {path}", cure=cure if path.name == "work" else "")
+    if path.is_file() and not path.name.endswith(ARCHIVES):
+        raise BadInput(f"{path} is not an sdist or a source folder", cure="A requirements file goes after -r.")
+    return path
+
+
+def _public(requirement: Requirement) -> Requirement:
+    """`pip freeze` on a cluster writes `0.10.3+site`, which no index has the source of."""
+    public = SpecifierSet(re.sub(r"(==[^,+]+)\+[\w.-]+", r"\1", str(requirement.specifier)))
+    if public != requirement.specifier:
+        ui.note(f"reading {requirement.name}{requirement.specifier} as {public}: the label is the site's to add")
+    requirement.name, requirement.specifier = canonicalize_name(requirement.name), public
+    return requirement
