@@ -1,0 +1,53 @@
+"""The process of one check. Its answer goes to a file, so nothing that the wheel prints can pass for one."""
+
+from __future__ import annotations
+
+import faulthandler
+import importlib
+import json
+import os
+import resource
+import signal
+import site
+import sys
+from typing import Any
+
+from . import kit
+
+# At import, so that spawned workers show their stacks and honour the wheel's .pth files too.
+faulthandler.enable()
+faulthandler.register(signal.SIGUSR1)
+resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
+for installed in kit.job()["installed"]:
+    site.addsitedir(installed)
+
+
+def answer(job: dict[str, Any]) -> dict[str, Any]:
+    try:
+        function = getattr(importlib.import_module(job["module"]), job["function"])
+        returned = function(*job["arguments"])
+        kit.refuse_other_copies()
+    except BaseException as error:  # SystemExit and PyO3's PanicException are not Exceptions
+        if type(error).__name__ == "SkipTest":
+            return {"status": "skipped", "detail": str(error)}
+        missing = error.name if isinstance(error, ModuleNotFoundError) else None
+        return {"status": "failed", "detail": kit.describe(error), "missing": missing}
+    if job["hazard"]:
+        return {"status": "present" if returned else "absent", "detail": str(returned or "")}
+    if returned is False:
+        return {"status": "failed", "detail": "it returned False"}
+    return {"status": "passed", "detail": returned if isinstance(returned, str) else ""}
+
+
+def main() -> None:
+    job, pid = kit.job(), os.getpid()
+    outcome = answer(job)
+    if os.getpid() != pid:  # the wheel forked, and its copy of us came back here
+        os._exit(0)
+    with open(os.path.join(job["folder"], "answer.json"), "w", encoding="utf-8") as file:
+        json.dump({**outcome, "warnings": kit.WARNINGS}, file)
+    sys.exit(0)
+
+
+if __name__ == "__main__":
+    main()

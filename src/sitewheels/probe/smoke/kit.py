@@ -1,0 +1,179 @@
+"""What checks are written with."""
+
+from __future__ import annotations
+
+import functools
+import importlib
+import json
+import os
+import sys
+import threading
+import time
+from typing import Any, Callable
+
+from . import processes
+
+JOB_VARIABLE = "SITEWHEELS_CHECK"
+MOST_THREADS = 16
+WORKERS = 2
+LONGEST_SOCKET_FOLDER = 70
+ASLEEP_SAMPLES = 40
+
+WARNINGS: list[str] = []
+
+
+class SkipTest(Exception):
+    """Stands in for unittest's, which is slow to import."""
+
+
+class Failed(Exception):
+    """Its message says everything: it is shown with no traceback."""
+
+
+class Deadlock(Failed):
+    pass
+
+
+@functools.lru_cache(maxsize=None)
+def job() -> dict[str, Any]:
+    with open(os.environ[JOB_VARIABLE], encoding="utf-8") as file:
+        return dict(json.load(file))
+
+
+def thread_count() -> int:
+    return min(2 * int(job()["cpus"]), MOST_THREADS)
+
+
+def same(what: str, got: object, expected: object) -> None:
+    if got == expected:
+        return
+    if isinstance(got, (list, tuple)) and isinstance(expected, (list, tuple)) and len(got) == len(expected):
+        for index, pair in enumerate(zip(got, expected)):
+            if isinstance(pair[0], (list, tuple)):
+                same(f"{what}[{index}]", *pair)
+    raise Failed(f"{what}: got {got!r:.300}, expected {expected!r:.300}")
+
+
+def describe(error: BaseException) -> str:
+    if isinstance(error, Failed):
+        return str(error)
+    import traceback
+
+    ours = os.path.dirname(__file__)
+    frames = [
+        frame
+        for frame in traceback.extract_tb(error.__traceback__)
+        if not frame.filename.startswith((ours, "<frozen")) and "importlib" not in frame.filename
+    ]
+    return f"{type(error).__name__}: {error}\n{''.join(traceback.format_list(frames[-4:]))}".strip()
+
+
+def optional(name: str) -> Any:
+    """One of the target's own packages. That it is absent or broken is not the wheel's fault."""
+    try:
+        return importlib.import_module(name)
+    except Exception as error:
+        if isinstance(error, ModuleNotFoundError) and error.name == name.split(".")[0]:
+            raise SkipTest(f"{error.name} is not installed") from None
+        raise SkipTest(f"{name} cannot be imported: {type(error).__name__}: {error}") from None
+
+
+def refuse_other_copies() -> None:
+    root = os.path.realpath(job()["installed"][0]) + os.sep
+    packages = tuple(f"{name}." for name in job()["owns"])
+    for name, module in list(sys.modules.items()):
+        file = getattr(module, "__dict__", {}).get("__file__") if f"{name}.".startswith(packages) else None
+        # A package may offer another's module under a name of its own.
+        if file and module.__name__ == name and not os.path.realpath(file).startswith(root):
+            raise Failed(f"{name} came from {file}, not from the wheel under test")
+
+
+def in_threads(function: Callable[[int], Any], count: int = 0) -> list[Any]:
+    """`function(number)` in threads that start together and switch often."""
+    count = count or thread_count()
+    gate, results, errors = threading.Barrier(count), [None] * count, []
+
+    def run(number: int) -> None:
+        try:
+            gate.wait()
+            results[number] = function(number)
+        except BaseException as error:
+            errors.append(error)
+
+    sys.setswitchinterval(1e-4)
+    threads = [threading.Thread(target=run, args=(number,), daemon=True) for number in range(count)]
+    for thread in threads:
+        thread.start()
+    for thread in threads:
+        thread.join()
+    if errors:
+        raise errors[0]
+    return results
+
+
+def in_workers(method: str, function: Callable[..., Any], *arguments: Any) -> list[Any]:
+    """`function(number, *arguments)` in worker processes. Not a Pool, which waits for ever when a worker dies."""
+    started = [_start(method, function, (number, *arguments)) for number in range(WORKERS)]
+    return [_collect(*each) for each in started]
+
+
+def watched(function: Callable[[], Any]) -> Any:
+    """`function()` in a forked worker; raises Deadlock if its threads do nothing but sleep.
+
+    Unlike a timeout this is quick and holds on a busy machine, where a slow worker is runnable and not asleep.
+    """
+    worker, pipe = _start("fork", function, ())
+    asleep = 0
+    while not pipe.poll(0.02):
+        tasks = f"/proc/{worker.pid}/task"
+        states = {"".join(processes.stat_fields(f"{tasks}/{task}/stat")[:1]) for task in os.listdir(tasks)}
+        asleep += states == {"S"}
+        if asleep > ASLEEP_SAMPLES:
+            worker.kill()
+            worker.join()
+            raise Deadlock("deadlock")
+    return _collect(worker, pipe)
+
+
+def timed(function: Callable[[], Any]) -> tuple[Any, str]:
+    started = time.perf_counter()
+    result = function()
+    return result, f"{(time.perf_counter() - started) * 1000:.0f} ms"
+
+
+def _start(method: str, function: Callable[..., Any], arguments: tuple[Any, ...]) -> tuple[Any, Any]:
+    import multiprocessing
+    import tempfile
+
+    if len(tempfile.gettempdir()) > LONGEST_SOCKET_FOLDER:  # the fork server's socket goes there
+        tempfile.tempdir = "/tmp"
+    context: Any = multiprocessing.get_context(method)
+    reader, writer = context.Pipe(duplex=False)
+    worker = context.Process(target=_work, args=(writer, function, arguments), name=f"a {method} worker", daemon=True)
+    worker.start()
+    writer.close()
+    return worker, reader
+
+
+def _work(pipe: Any, function: Callable[..., Any], arguments: tuple[Any, ...]) -> None:
+    try:
+        result = function(*arguments)
+        refuse_other_copies()
+        pipe.send((None, result))
+    except BaseException as error:
+        skipped = type(error).__name__ == "SkipTest"
+        pipe.send((SkipTest(str(error)) if skipped else Failed(f"in a worker: {describe(error)}"), None))
+
+
+def _collect(worker: Any, pipe: Any) -> Any:
+    try:
+        error, result = pipe.recv()
+    except EOFError:
+        worker.join()
+        raise Failed(f"{worker.name} {processes.ending(worker.exitcode)} and gave no result") from None
+    worker.join()
+    if error:
+        raise error
+    if worker.exitcode:
+        raise Failed(f"{worker.name} {processes.ending(worker.exitcode)} after its work")
+    return result

@@ -1,0 +1,152 @@
+"""Each check gets a new interpreter in its own session, and a forked supervisor that adopts whatever it leaves."""
+
+from __future__ import annotations
+
+import json
+import os
+import signal
+import subprocess
+import sys
+import time
+import traceback
+from typing import Any
+
+from ..resources import granted_cpus
+from . import processes
+from .kit import JOB_VARIABLE
+
+MOST_AT_ONCE = 4
+HELPER_GRACE_SECONDS = 5  # multiprocessing's fork server and resource tracker end just after their parent
+KEPT_BYTES = 6000
+# These would switch off a script's assertions, or hide that an extension turns the GIL on.
+MASKING_VARIABLES = ("PYTHONOPTIMIZE", "PYTHON_GIL", "PYTHONINSPECT")
+
+
+def run_checks(request: dict[str, Any]) -> list[dict[str, Any]]:
+    """The outcomes, in order. The first check is the import: when that fails, no other says anything new."""
+    processes.prctl(processes.PR_SET_CHILD_SUBREAPER, 1)
+    signal.signal(signal.SIGCHLD, signal.SIG_DFL)
+    for each in (signal.SIGTERM, signal.SIGHUP):
+        signal.signal(each, signal.default_int_handler)
+    cpus = granted_cpus()
+    jobs = [
+        {**request["shared"], **check, "cpus": cpus, "folder": os.path.abspath(f"check{number}")}
+        for number, check in enumerate(request["checks"])
+    ]
+    try:
+        outcomes = _run_jobs(jobs[:1], 1)
+        if outcomes[0]["status"] == "failed":
+            return outcomes
+        return outcomes + _run_jobs(jobs[1:], max(2, min(cpus, MOST_AT_ONCE)))
+    finally:
+        processes.end_descendants()
+
+
+def _run_jobs(jobs: list[dict[str, Any]], at_once: int) -> list[dict[str, Any]]:
+    waiting, outcomes = list(jobs), {}
+    running: dict[int, dict[str, Any]] = {}
+    while waiting or running:
+        if waiting and len(running) < at_once:
+            job = waiting.pop(0)
+            running[_fork_supervisor(job)] = job
+            continue
+        pid, _ = os.wait()
+        if pid in running:
+            job = running.pop(pid)
+            outcome = _read(job, "outcome.json") or {"status": "failed", "detail": "its supervisor was killed"}
+            outcomes[job["folder"]] = outcome
+            print(f"{job['name']}: {outcome['status']} {outcome['detail']}", flush=True)
+    return [outcomes[job["folder"]] for job in jobs]
+
+
+def _fork_supervisor(job: dict[str, Any]) -> int:
+    os.makedirs(os.path.join(job["folder"], "cwd"))
+    _write(job, "job.json", job)
+    pid = os.fork()
+    if pid:
+        return pid
+    try:
+        _write(job, "outcome.json", _supervise(job))
+    except Exception:  # out of processes or disk: the target's fault, so there must be no verdict
+        traceback.print_exc()
+        processes.send(os.getppid(), signal.SIGTERM)
+    finally:
+        os._exit(0)
+
+
+def _supervise(job: dict[str, Any]) -> dict[str, Any]:
+    processes.prctl(processes.PR_SET_CHILD_SUBREAPER, 1)
+    started, log = time.monotonic(), os.path.join(job["folder"], "output")
+    with open(log, "ab") as output:
+        child = subprocess.Popen(
+            [sys.executable, "-m", f"{__package__}.child"], env=_variables(job), cwd=os.path.join(job["folder"], "cwd"),
+            stdin=subprocess.DEVNULL, stdout=output, stderr=output, start_new_session=True,
+            preexec_fn=lambda: processes.prctl(processes.PR_SET_PDEATHSIG, signal.SIGKILL),
+        )  # fmt: skip
+    try:
+        fault = _watch(child, job)
+    finally:
+        processes.end_descendants(child.pid)
+    outcome, printed = _read(job, "answer.json"), _tail(log)
+    if not fault and not outcome:
+        fault = "exited with status 0 and no result"
+    if not fault and outcome["status"] == "passed" and _panicked(log):
+        fault = "Rust panicked"
+    if fault:
+        before = outcome["detail"] if outcome.get("status") == "failed" else ""
+        outcome = {"status": "failed", "detail": "\n".join(filter(None, [before, fault]))}
+    if outcome["status"] == "failed":
+        outcome["detail"] = f"{outcome['detail']}\n{printed}".strip()
+    return {**outcome, "seconds": round(time.monotonic() - started, 3)}
+
+
+def _watch(child: subprocess.Popen[bytes], job: dict[str, Any]) -> str:
+    """What was wrong with the way that it ended, if anything."""
+    try:
+        code = child.wait(job["timeout"])
+    except subprocess.TimeoutExpired:
+        code = None
+        for pid in processes.descendants(child.pid)[:6]:
+            processes.send(pid, signal.SIGUSR1)
+            time.sleep(0.2)  # one at a time, or the stacks interleave
+    when = " at interpreter exit" if _read(job, "answer.json") else ""
+    if code is None:
+        return f"hung{when}: not finished in {job['timeout']:g} s"
+    if code:
+        return processes.ending(code) + when
+    if not processes.all_ended(HELPER_GRACE_SECONDS):
+        return "left a process behind: " + "; ".join(map(processes.command_line, processes.descendants()[:3]))
+    return ""
+
+
+def _variables(job: dict[str, Any]) -> dict[str, str]:
+    """The target's own, so that its packages are there to work with, but with the wheel before them all."""
+    variables = {name: value for name, value in os.environ.items() if name not in MASKING_VARIABLES}
+    path = [*job["path"], os.getcwd(), variables.get("PYTHONPATH", "")]
+    variables["PYTHONPATH"] = os.pathsep.join(filter(None, path))
+    variables[JOB_VARIABLE] = os.path.join(job["folder"], "job.json")
+    return variables
+
+
+def _panicked(log: str) -> bool:
+    with open(log, "rb") as file:
+        return any(line.startswith(b"thread '") and b" panicked at " in line for line in file)
+
+
+def _tail(log: str) -> str:
+    with open(log, "rb") as file:
+        file.seek(max(0, os.path.getsize(log) - KEPT_BYTES))
+        return file.read().decode(errors="replace").strip()
+
+
+def _read(job: dict[str, Any], name: str) -> dict[str, Any]:
+    try:
+        with open(os.path.join(job["folder"], name), encoding="utf-8") as file:
+            return dict(json.load(file))
+    except (FileNotFoundError, ValueError):
+        return {}
+
+
+def _write(job: dict[str, Any], name: str, value: dict[str, Any]) -> None:
+    with open(os.path.join(job["folder"], name), "w", encoding="utf-8") as file:
+        json.dump(value, file)

@@ -1,0 +1,134 @@
+"""The checks that every package gets. They repeat the `work` of its scripts, and compare with a serial run."""
+
+from __future__ import annotations
+
+import importlib
+import os
+import re
+import sys
+import sysconfig
+from typing import Any
+
+from . import kit
+
+ROUNDS = 5
+SYSTEM_LIBRARY = re.compile(r"(ld-|lib(c|m|dl|rt|z|pthread|util|nsl|resolv|anl|mvec|gcc_s|stdc\+\+|atomic)[-.])")
+
+
+def check_import() -> str:
+    modules, took = kit.timed(import_all)
+    kit.refuse_other_copies()
+    for module in modules:
+        if not getattr(module, "__file__", None):
+            raise kit.Failed(f"{module.__name__} is a folder with no code of its own")
+
+    from ..facts import loaded_files
+
+    files = loaded_files()
+    runtimes = [path for path in files if re.match(r"libc[-.]|libstdc\+\+", os.path.basename(path))]
+    _warn_of_outside_libraries(files, runtimes)
+    return f"{took}; loaded {', '.join(runtimes)}"
+
+
+def check_import_in_threads() -> None:
+    offered = kit.in_threads(lambda _: _public_names())
+    kit.same("names offered to each thread", offered, [_public_names()] * len(offered))
+
+
+def check_threads() -> str:
+    _compare_threads()
+    return f"{kit.thread_count()} threads"
+
+
+def check_fork() -> None:
+    import_all()
+    _compare_workers("fork")
+
+
+def check_fork_after_use() -> None:
+    work(0)
+    _compare_workers("fork")
+
+
+def check_spawn() -> None:
+    _compare_workers("spawn")
+
+
+def check_forkserver() -> None:
+    _compare_workers("forkserver")
+
+
+def check_threads_in_workers() -> None:
+    work(0)
+    _same_as_serial("workers", kit.in_workers("fork", _threads_then_work))
+
+
+def check_gil_stays_off() -> None:
+    if not sysconfig.get_config_var("Py_GIL_DISABLED"):
+        raise kit.SkipTest("not a free-threaded Python")
+    gil_is_on = getattr(sys, "_is_gil_enabled")  # noqa: B009
+    if gil_is_on():
+        raise kit.SkipTest("the target turns the GIL on at start-up")
+    import_all()
+    work(0)
+    if gil_is_on():
+        raise kit.Failed("importing the wheel turned the GIL on")
+
+
+def run_script(path: str) -> None:
+    """A script that has no functions for us is one check."""
+    import runpy
+
+    import_all()
+    sys.argv = [path]
+    try:
+        runpy.run_path(path, run_name="__main__")
+    except SystemExit as stop:
+        if stop.code:
+            raise
+
+
+def import_all() -> list[Any]:
+    return [importlib.import_module(name) for name in kit.job()["imports"]]
+
+
+def work(number: int) -> list[Any]:
+    functions = [importlib.import_module(name).work for name in kit.job()["work"]]
+    results = [function(*[number][: function.__code__.co_argcount]) for function in functions]
+    return results or _public_names()
+
+
+def _public_names() -> list[Any]:
+    return [sorted(name for name in vars(module) if not name.startswith("_")) for module in import_all()]
+
+
+def _compare_threads() -> None:
+    import_all()
+    for name in kit.job()["work"]:
+        importlib.import_module(name)
+    rounds = kit.in_threads(lambda number: [work(number) for _ in range(ROUNDS)])
+    for number, results in enumerate(rounds):
+        kit.same(f"thread {number} against a serial run", results, [work(number)] * ROUNDS)
+
+
+def _threads_then_work(number: int) -> list[Any]:
+    _compare_threads()
+    return work(number)
+
+
+def _compare_workers(method: str) -> None:
+    _same_as_serial(f"{method} workers", kit.in_workers(method, work))
+
+
+def _same_as_serial(what: str, results: list[Any]) -> None:
+    kit.same(f"{what} against a serial run", results, [work(number) for number in range(len(results))])
+
+
+def _warn_of_outside_libraries(files: list[str], runtimes: list[str]) -> None:
+    """A library from a build folder or a stray LD_LIBRARY_PATH makes a pass that users may not repeat."""
+    homes = [*kit.job()["installed"], sys.prefix, sys.base_prefix, "/lib", "/lib64", "/usr/lib", "/usr/lib64"]
+    inside = tuple(os.path.realpath(home) + os.sep for home in [*homes, *map(os.path.dirname, runtimes)])
+    for path in files:
+        name = os.path.basename(path)
+        if re.match(r"lib.*\.so", name) and not SYSTEM_LIBRARY.match(name) and not path.startswith(inside):
+            kit.WARNINGS.append(f"{path} was loaded from outside the wheel, Python and the system's folders")
