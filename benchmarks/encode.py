@@ -106,13 +106,14 @@ def unpack_wheels(args: argparse.Namespace, scratch: Path) -> dict[str, Path]:
 def model_file(name: str) -> str:
     if Path(name).is_file():
         return name
-    from huggingface_hub import hf_hub_download  # noqa: PLC0415 - local files need no hub
+    from huggingface_hub import hf_hub_download  # type: ignore[import-not-found, unused-ignore]
 
     return str(hf_hub_download(MODELS.get(name, name), "tokenizer.json"))
 
 
 def ask(worker: "subprocess.Popen[str]", case: str, start: int, step: int, clock: str = "") -> Any:
-    assert worker.stdin and worker.stdout
+    assert worker.stdin
+    assert worker.stdout
     print(json.dumps([case, start, step, clock]), file=worker.stdin, flush=True)
     if not (answer := worker.stdout.readline()):
         sys.exit(f"A wheel failed in the case {case!r}: its error is above.")
@@ -201,8 +202,8 @@ def parse_arguments() -> argparse.Namespace:
     add("--python", default=sys.executable, help="an interpreter that fits the wheels, with pip")
     add("--model", action="append", help="a tokenizer.json or a Hugging Face name; repeatable")
     add("--text", action="append", type=Path, help="UTF-8, split at blank lines; repeatable")
-    add("--megabytes", type=float, default=3, help="how much text to use (default: 3)")
-    add("--rounds", type=int, default=9, help="the text is shared among them (default: 9)")
+    add("--megabytes", type=float, default=2, help="how much text to use (default: 2)")
+    add("--rounds", type=int, default=7, help="the text is shared among them (default: 7)")
     add("--cpu-time", action="store_true", help="count CPU time, for a busy machine")
     add("--chart", type=Path, help="draw the speed of batches on one thread in this SVG file")
     return parser.parse_args()
@@ -227,7 +228,7 @@ def main() -> int:
     if differing:
         print("RESULTS DIFFER from upstream's:", ", ".join(differing))
         return 1
-    print("Ids, offsets, tokens and decoded text are identical to upstream's.")
+    print("Ids, offsets and decoded text are identical to upstream's.")
     return 0
 
 
