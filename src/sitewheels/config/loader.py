@@ -1,78 +1,173 @@
 """Turn a TOML file into frozen dataclasses, naming the file and the key of whatever is wrong."""
 
 import dataclasses
+import datetime
+import re
 import tomllib
 import types
 import typing
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, Literal, TypeVar
 
-from sitewheels.config.text import read_text
+from sitewheels.config.text import plain, read_text
 from sitewheels.config.values import expand_path
 from sitewheels.errors import BadInput, nearest
 
 T = TypeVar("T")
 
+TRUTH = {"true": True, "yes": True, "false": False, "no": False}
+WANTED = {str: "text in quotes", Path: "a path in quotes", int: "a whole number", bool: "true or false"}
 
-def setting(doc: str, default: Any = dataclasses.MISSING, *, parse: Callable[[Any], Any] | None = None) -> Any:
-    """A key of a model. `doc` feeds the schema; `parse` reads what its type alone cannot, and raises BadInput."""
-    metadata = {"doc": doc, "parse": parse}
+
+@dataclass(frozen=True)
+class Reading:
+    """How a key is read, beyond what its type says. The functions raise BadInput."""
+
+    parse: Callable[[Any], Any] | None = None  # takes the whole value as TOML gave it
+    clean: Callable[[Any], Any] | None = None  # checks and normalises the value, or each item of a list
+    split: Callable[[str], list[str]] | None = None  # for a list that is written as one string
+    path_if: str = ""  # text in which this pattern is found is a path; other text is a name
+    verbatim: bool = False  # spaces at the ends count
+
+
+def setting(doc: str, default: Any = dataclasses.MISSING, **reading: Any) -> Any:
+    """A key of a model. `doc` feeds the schema and the reference; the other arguments are those of `Reading`."""
+    metadata = {"doc": doc, "reading": Reading(**reading)}
     if isinstance(default, dict):
         return dataclasses.field(default_factory=dict, metadata=metadata)
     return dataclasses.field(default=default, metadata=metadata)
 
 
 def load(model: type[T], file: Path) -> T:
+    return typing.cast(T, _convert(model, _toml(file), _Key(file), Reading()))
+
+
+def unwrap(kind: Any) -> tuple[Any, Any, tuple[Any, ...]]:
+    """A field's type without its `| None`, with its origin and arguments."""
+    if typing.get_origin(kind) in (types.UnionType, typing.Union):
+        kind = typing.get_args(kind)[0]
+    return kind, typing.get_origin(kind), typing.get_args(kind)
+
+
+def is_required(field: dataclasses.Field[Any]) -> bool:
+    return field.default is field.default_factory is dataclasses.MISSING
+
+
+class _Decimal(float):
+    """A number that remembers how it was written, since 3.10 and 3.1 are different versions."""
+
+    def __init__(self, written: str) -> None:
+        self.written = written
+
+
+@dataclass(frozen=True)
+class _Key:
+    file: Path
+    name: str = ""
+
+    def inner(self, name: str) -> "_Key":
+        return replace(self, name=f"{self.name}{name}".lstrip("."))
+
+    @contextmanager
+    def blamed(self) -> Iterator[None]:
+        try:
+            yield
+        except BadInput as error:
+            where = f"{self.file}: {self.name}" if self.name else self.file
+            raise BadInput(f"{where}: {error.what}", why=error.why, cure=error.cure) from error
+
+
+def _toml(file: Path) -> dict[str, Any]:
+    text = read_text(file)
     try:
-        data = tomllib.loads(read_text(file))
+        try:
+            return tomllib.loads(text, parse_float=_Decimal)
+        except tomllib.TOMLDecodeError:
+            return tomllib.loads(plain(text), parse_float=_Decimal)
     except tomllib.TOMLDecodeError as error:
-        raise BadInput(f"{file} is not valid TOML", why=str(error)) from error
-    return typing.cast(T, _convert(model, data, file, ""))
+        number = re.search(r"line (\d+)", str(error))
+        line = text.split("\n")[int(number[1]) - 1] if number else ""
+        # Only the key is repeated: the value may be a credential.
+        bare = re.match(r"""\s*([\w.-]+)\s*(?::|=\s*[^\s"'{\[])""", line) if "overwrite" not in str(error) else None
+        cure = f'Text goes in quotes: {bare[1]} = "..."' if bare else ""
+        raise BadInput(f"{file} is not valid TOML", why=str(error), cure=cure) from error
 
 
-def _convert(kind: Any, value: Any, file: Path, key: str) -> Any:
-    origin, arguments = typing.get_origin(kind), typing.get_args(kind)
-    if origin in (types.UnionType, typing.Union):
-        return _convert(arguments[0], value, file, key)
+def _convert(kind: Any, value: Any, key: _Key, reading: Reading) -> Any:
+    kind, origin, arguments = unwrap(kind)
     if dataclasses.is_dataclass(kind) and isinstance(value, dict):
-        return _convert_table(kind, value, file, key)
+        return _table(kind, value, key)
     if origin is dict and isinstance(value, dict):
-        return {name: _convert(arguments[1], item, file, f"{key}.{name}") for name, item in value.items()}
+        return {name: _convert(arguments[1], item, key.inner(f".{name}"), reading) for name, item in value.items()}
+    if origin is tuple and isinstance(value, list):
+        return tuple(_convert(arguments[0], item, key.inner(f"[{at}]"), reading) for at, item in enumerate(value))
     if origin is tuple:
-        items = value if isinstance(value, list) else [value]
-        return tuple(_convert(arguments[0], item, file, f"{key}[{at}]") for at, item in enumerate(items))
-    if origin is Literal:
-        if value not in arguments:
-            raise BadInput(f"{file}: {key} cannot be {value!r}", cure=nearest(str(value), arguments))
-        return value
-    if kind is Path and isinstance(value, str):
-        return _parsed(lambda text: expand_path(text, file.parent), value, file, key)
-    if type(value) is kind:
-        return value
-    wanted = {str: "text in quotes", Path: "a path in quotes", int: "a whole number", bool: "true or false"}
-    raise BadInput(f"{file}: {key} must be {wanted.get(kind, 'a table')}, not {value!r}")
+        with key.blamed():
+            items = reading.split(value) if reading.split and isinstance(value, str) else [value]
+        return tuple(_convert(arguments[0], item, key, reading) for item in items)
+    with key.blamed():
+        value = _single(kind, value, reading)
+        if kind is Path or (reading.path_if and re.search(reading.path_if, value)):
+            return kind(expand_path(value, key.file.parent))
+        return reading.clean(value) if reading.clean else value
 
 
-def _convert_table(model: Any, table: dict[str, Any], file: Path, key: str) -> Any:
+def _single(kind: Any, value: Any, reading: Reading) -> Any:
+    if isinstance(value, str) and not reading.verbatim:
+        value = value.strip()
+    if typing.get_origin(kind) is Literal:
+        if value not in typing.get_args(kind):
+            raise BadInput(f"cannot be {value!r}", cure=nearest(str(value), map(str, typing.get_args(kind))))
+        return value
+    if kind is str and isinstance(value, _Decimal):
+        if value.written != repr(value):
+            raise BadInput(f"the number {value.written} is {value!r}", cure=f'Write it in quotes: "{value.written}".')
+        return value.written
+    if kind is str and isinstance(value, bool) and reading.verbatim:
+        return str(value).lower()
+    if kind is str and type(value) in (int, datetime.time, datetime.date):
+        return str(value)
+    if kind is int and isinstance(value, str) and value.isdecimal():
+        return int(value)
+    if kind is float and type(value) in (int, _Decimal):
+        return float(value)
+    if kind is bool and isinstance(value, str) and value.lower() in TRUTH:
+        return TRUTH[value.lower()]
+    if type(value) is not (str if kind is Path else kind):
+        given = "a table" if isinstance(value, dict) else "a list" if isinstance(value, list) else repr(value)
+        raise BadInput(f"must be {WANTED.get(kind, 'a table')}, not {given}")
+    if isinstance(value, str) and "\0" in value:
+        raise BadInput("cannot hold a zero byte")
+    return value
+
+
+def _table(model: Any, table: dict[str, Any], key: _Key) -> Any:
     fields = {field.name: field for field in dataclasses.fields(model)}
     values = {}
     for name, value in table.items():
-        inner = f"{key}.{name}".lstrip(".")
+        inner = key.inner(f".{name}")
         if name not in fields:
-            raise BadInput(f"{file}: unknown key {inner}", cure=nearest(name, fields))
-        if parse := fields[name].metadata["parse"]:
-            values[name] = _parsed(parse, value, file, inner)
+            raise BadInput(f"{key.file}: unknown key {inner.name}", cure=_where_it_belongs(name, model, key))
+        reading = fields[name].metadata["reading"]
+        if reading.parse:
+            with inner.blamed():
+                values[name] = reading.parse(_single(str, value, reading) if isinstance(value, float) else value)
         else:
-            values[name] = _convert(fields[name].type, value, file, inner)
-    for name, field in fields.items():
-        if name not in values and field.default is field.default_factory is dataclasses.MISSING:
-            raise BadInput(f"{file}: {key or 'the file'} needs the key {name}")
-    return _parsed(lambda given: model(**given), values, file, key)
+            values[name] = _convert(fields[name].type, value, inner, reading)
+    with key.blamed():
+        for name, field in fields.items():
+            if name not in values and is_required(field):
+                raise BadInput(f"needs the key {name}", cure=f"{name}: {field.metadata['doc']}")
+        return model(**values)
 
 
-def _parsed(parse: Callable[[Any], Any], value: Any, file: Path, key: str) -> Any:
-    try:
-        return parse(value)
-    except BadInput as error:
-        raise BadInput(f"{file}: {key or 'top level'}: {error.what}", why=error.why, cure=error.cure) from error
+def _where_it_belongs(name: str, model: Any, key: _Key) -> str:
+    for field in dataclasses.fields(model):
+        kind, origin, arguments = unwrap(field.type)
+        inner, suffix = (arguments[1], ".NAME") if origin is dict else (kind, "")
+        if dataclasses.is_dataclass(inner) and name in {each.name for each in dataclasses.fields(inner)}:
+            return f"It belongs under [{key.inner(f'.{field.name}').name}{suffix}]."
+    return nearest(name, [field.name for field in dataclasses.fields(model)])

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
 
+from sitewheels.config import values
 from sitewheels.config.loader import load, setting
 from sitewheels.errors import BadInput, nearest
 from sitewheels.files import shipped
@@ -19,31 +20,61 @@ class SlurmOptions:
     constraint: str = setting("Node features, as for `sbatch --constraint`.", "")
     account: str = setting("The account to charge.", "")
     qos: str = setting("The quality of service.", "")
-    time: str = setting("The time limit, as for `sbatch --time`.", "")
-    memory: str = setting("Memory for the job, such as `8G`.", "")
-    cpus: int | None = setting("CPUs for the job.", None)
-    args: tuple[str, ...] = setting("More arguments for `sbatch`.", ())
+    time: str = setting("The time limit, as for `sbatch --time`.", "", clean=values.job_time)
+    memory: str = setting("Memory for the job, such as `8G`.", "", clean=values.job_memory)
+    cpus: int | None = setting("CPUs for the job.", None, clean=values.positive)
+    args: tuple[str, ...] = setting("More arguments for `sbatch`.", (), split=values.shell_words, verbatim=True)
 
 
 @dataclass(frozen=True)
 class Place:
     """The layers of an environment; stacks and targets take the same ones."""
 
-    modules: tuple[str, ...] = setting("Modules to load, in order. `{python}` is the Python version.", ())
+    modules: tuple[str, ...] = setting(
+        "Modules to load, in order. `{python}` is the Python version.", (), split=values.module_words
+    )
     module_paths: tuple[Path, ...] = setting("Folders to `module use` first.", ())
-    container: str = setting("A name in containers/, or the path of a .def file, .sif file or sandbox.", "")
+    container: str = setting(
+        "A name in containers/, or the path of a .def file, .sif file or sandbox.",
+        "",
+        path_if=r"/|^[~$]|\.(def|sif|simg)$",
+    )
     binds: tuple[Path, ...] = setting("More folders to show inside the container.", ())
     slurm: SlurmOptions | None = setting("Run as a Slurm job with these options.", None)
-    launcher: tuple[str, ...] = setting("A command prefix that runs its arguments elsewhere.", ())
-    python: str = setting("The interpreter: a name or path (with `{python}`), or a version to require.", "")
-    env: dict[str, str] = setting("Variables to set, after the modules are loaded.", {})
+    launcher: tuple[str, ...] = setting(
+        "A command prefix that runs its arguments elsewhere.", (), split=values.shell_words, verbatim=True
+    )
+    python: str = setting(
+        "The interpreter: a name or path (with `{python}`), or a version to require.",
+        "",
+        path_if="/|^[~$]",
+        clean=values.interpreter,
+    )
+    env: dict[str, str] = setting(
+        "Variables to set, after the modules are loaded. `$` is not expanded.", {}, verbatim=True
+    )
+
+    def __post_init__(self) -> None:
+        if self.slurm and self.launcher:
+            raise BadInput("slurm and launcher both say where to run", cure="Keep one of them.")
+        if self.binds and not self.container:
+            raise BadInput("binds has no effect without container", cure="Name the container, or remove binds.")
+        for name in self.env:
+            if not re.fullmatch(r"[A-Za-z_][A-Za-z0-9_]*", name):
+                raise BadInput(f"env: {name!r} cannot name a variable", cure="Use letters, digits and underscores.")
+        base = getattr(self, "base", "host")
+        if base != "host" and self.python and not self.python[0].isdigit():
+            cure = 'Give python as a version, such as "3.11", or remove base.'
+            raise BadInput(f"base = {base!r} brings its own Python, so {self.python} would not be used", cure=cure)
 
 
 @dataclass(frozen=True)
 class StackConfig(Place):
     base: Literal["host", "portable"] = setting("Where the tools come from: `PATH`, or the portable stack.", "host")
     rpath: Literal["portable", "site"] = setting("Copy the stack's libraries into wheels, or link to them.", "portable")
-    jobs: int | None = setting("Compilers to run at once, instead of what the granted resources suggest.", None)
+    jobs: int | None = setting(
+        "Compilers to run at once, instead of what the granted resources suggest.", None, clean=values.positive
+    )
 
 
 @dataclass(frozen=True)
@@ -59,16 +90,24 @@ class Settings:
     wheelhouse: Path | None = setting("Where to publish (default: wheelhouse, beside this file).", None)
     layer: str = setting("The wheelhouse's folder for this software layer, where the site has layers.", "")
     stack: str = setting("The default stack.", "portable")
-    targets: tuple[str, ...] = setting("Must pass before publishing (default: every target declared).", ())
-    python: tuple[str, ...] = setting("The Python versions to build for by default.", ())
+    targets: tuple[str, ...] = setting(
+        "Must pass before publishing (default: every target declared).", (), split=values.words
+    )
+    python: tuple[str, ...] = setting(
+        "The Python versions to build for by default.", (), split=values.words, clean=values.python_version
+    )
     cache: Path | None = setting("The cache; compute nodes must see it. SITEWHEELS_CACHE comes first.", None)
     conda_channel: str = setting("conda-forge, or the URL of the site's mirror of it.", "conda-forge")
-    exclude: tuple[str, ...] = setting("Libraries never to copy into a wheel, as patterns, beyond MPI and CUDA.", ())
+    exclude: tuple[str, ...] = setting(
+        "Libraries never to copy into a wheel, as patterns, beyond MPI and CUDA.", (), split=values.words
+    )
     tokenizers: tuple[Path, ...] = setting("The site's tokenizer.json files, which every smoke test loads.", ())
 
     def __post_init__(self) -> None:
         if not re.fullmatch(r"[a-z0-9]+(\.[a-z0-9]+)*", self.label):
-            raise BadInput(f"the label {self.label!r} cannot be part of a version", cure="Use a-z, 0-9 and dots.")
+            close = ".".join(re.findall(r"[a-z0-9]+", self.label.lower())) or "site"
+            cure = f"Use a-z, 0-9 and dots, as in {close!r}."
+            raise BadInput(f"the label {self.label!r} cannot be part of a version", cure=cure)
 
 
 @dataclass(frozen=True)
@@ -103,7 +142,12 @@ class Site:
 
 def load_site(file: Path | None) -> Site:
     path = (file or Path("site.toml")).expanduser().absolute()
-    written = load(SiteFile, path) if file or path.exists() else SiteFile()
+    if file and path.is_dir():
+        path /= "site.toml"
+    written = load(SiteFile, path) if file or path.exists() or path.is_symlink() else SiteFile()
+    for name in [*written.stacks, *written.targets]:
+        if not name or name != name.strip() or "," in name:
+            raise BadInput(f"{path}: {name!r} cannot name a stack or target", cure="Leave out commas and end spaces.")
     site = Site(
         folder=path.parent,
         settings=written.site,
