@@ -14,9 +14,13 @@ def sha256_of(path: Path) -> str:
         return hashlib.file_digest(file, "sha256").hexdigest()
 
 
+def sha256_of_text(text: str) -> str:
+    return hashlib.sha256(text.encode(errors="surrogateescape")).hexdigest()
+
+
 def key_of(*parts: object) -> str:
     """A short, stable name for some JSON-like values."""
-    return hashlib.sha256(json.dumps(parts, sort_keys=True, default=str).encode()).hexdigest()[:16]
+    return sha256_of_text(json.dumps(parts, sort_keys=True, default=str))[:16]
 
 
 @contextmanager

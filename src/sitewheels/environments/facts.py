@@ -1,5 +1,6 @@
 """What an environment's own interpreter says it has."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 
 from packaging.tags import Tag, compatible_tags, cpython_tags
@@ -29,11 +30,15 @@ class Facts:
 
     def platforms(self) -> list[str]:
         """The platform tags that its pip accepts, best first."""
-        names = [name for minor in self.manylinux for name in (f"manylinux_2_{minor}", OLD_MANYLINUX.get(minor))]
-        return [f"{name}_{self.machine}" for name in [*names, "linux"] if name]
+        return platform_tags(self.manylinux, self.machine)
 
     def tags(self) -> list[Tag]:
         return python_tags(self.python, self.platforms())
+
+
+def platform_tags(manylinux: Iterable[int], machine: str) -> list[str]:
+    names = [name for minor in manylinux for name in (f"manylinux_2_{minor}", OLD_MANYLINUX.get(minor))]
+    return [f"{name}_{machine}" for name in [*names, "linux"] if name]
 
 
 def python_tags(python: str, platforms: list[str]) -> list[Tag]:

@@ -1,0 +1,116 @@
+"""recipes/NAME/recipe.toml: what a package needs beyond a plain PEP 517 build, by version range."""
+
+import re
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Literal
+
+from packaging.requirements import InvalidRequirement, Requirement
+from packaging.specifiers import InvalidSpecifier, SpecifierSet
+from packaging.utils import canonicalize_name
+from packaging.version import InvalidVersion, Version
+
+from sitewheels.config.loader import load, setting
+from sitewheels.config.site import Site
+from sitewheels.config.text import read_text
+from sitewheels.errors import BadInput
+
+FORMAT = 1
+
+
+@dataclass(frozen=True)
+class Edit:
+    file: str = setting("The file, from the top of the source.")
+    old: str = setting("Text that must stand there exactly once.")
+    new: str = setting("What replaces it.")
+
+
+@dataclass(frozen=True)
+class Rule:
+    why: str = setting("The reason; errors and the wheel's record quote it.")
+    versions: str = setting("The releases that it applies to, such as `>=0.11,<0.14` (default: all).", "")
+    profiles: tuple[Literal["upstream", "tuned", "pgo"], ...] = setting("Its profiles (default: all).", ())
+    rust: str = setting("The Rust versions that can build them.", "")
+    python: str = setting("The Python versions that they can be built for.", "")
+    free_threaded: bool = setting("Whether they can be built for a free-threaded Python.", True)
+    rustflags: tuple[str, ...] = setting("Flags for rustc.", ())
+    cflags: tuple[str, ...] = setting("Flags for the C compiler.", ())
+    env: dict[str, str] = setting("Variables for the build.", {})
+    conda: tuple[str, ...] = setting("conda-forge packages that the portable stack adds.", ())
+    requires: tuple[str, ...] = setting("Build requirements beyond those in pyproject.toml.", ())
+    edits: tuple[Edit, ...] = setting("Changes to the source. One that no longer applies is an error.", ())
+    patches: tuple[Path, ...] = setting("Files for `patch -p1`, where an edit will not do.", ())
+    crates_as_of: str = setting("`lock` takes no crate newer than this date (default: the release's own).", "")
+
+    def __post_init__(self) -> None:
+        try:
+            for versions in (self.versions, self.rust, self.python):
+                SpecifierSet(versions)
+            for requirement in self.requires:
+                Requirement(requirement)
+        except (InvalidSpecifier, InvalidRequirement) as error:
+            raise BadInput(str(error), cure="Write ranges like `>=1.53,<1.73` or `==0.10.*`.") from error
+        if self.crates_as_of and not re.fullmatch(r"\d{4}-\d\d-\d\d", self.crates_as_of):
+            raise BadInput(f"crates_as_of cannot be {self.crates_as_of!r}", cure='Write it like "2022-03-01".')
+
+
+@dataclass(frozen=True)
+class RecipeFile:
+    format: int = setting("The version of this file's format.", FORMAT)
+    default: str = setting("The release to build when none is named (default: the newest).", "")
+    imports: tuple[str, ...] = setting("Modules that the smoke test imports (default: the wheel's top level).", ())
+    smoke: Path | None = setting("A script with the package's own smoke checks.", None)
+    rules: tuple[Rule, ...] = setting("Quirks, each for a range of releases.", ())
+    sha256: dict[str, str] = setting("The sha256 of each release's sdist, by version.", {})
+
+    def __post_init__(self) -> None:
+        if self.format > FORMAT:
+            raise BadInput(f"format {self.format} is newer than {FORMAT}", cure="Upgrade sitewheels.")
+        try:
+            for version in filter(None, [self.default, *self.sha256]):
+                Version(version)
+        except InvalidVersion as error:
+            raise BadInput(str(error)) from error
+        for version, digest in self.sha256.items():
+            if not re.fullmatch(r"[0-9a-fA-F]{64}", digest):
+                raise BadInput(f"sha256 of {version} must be 64 hexadecimal digits, not {digest!r}")
+
+
+@dataclass(frozen=True)
+class Recipe(RecipeFile):
+    """A package with no recipe has an empty one, whose `folder` is None."""
+
+    name: str = ""
+    folder: Path | None = None
+    lock_folders: tuple[Path, ...] = field(default=())  # the site's first, even where the recipe is ours
+
+    def rules_for(self, version: Version | None, profile: str = "") -> list[Rule]:
+        """The rules for this release. A source of unknown version gets only those for every release."""
+        return [
+            rule
+            for rule in self.rules
+            if (SpecifierSet(rule.versions).contains(version, prereleases=True) if version else not rule.versions)
+            and (not rule.profiles or profile in rule.profiles)
+        ]
+
+    def pinned(self, version: Version | None, suffix: str) -> Path | None:
+        """The `.lock` or `.sha256` file that `sitewheels lock` wrote for this release."""
+        return next((path for folder in self.lock_folders if (path := folder / f"{version}{suffix}").is_file()), None)
+
+    def sha256_for(self, version: Version) -> str:
+        listed = {Version(each): digest for each, digest in self.sha256.items()}.get(version)
+        file = self.pinned(version, ".sha256")
+        return (listed or (read_text(file) if file else "")).strip().lower()
+
+
+def find_recipe(site: Site, name: str) -> Recipe:
+    name = canonicalize_name(name)
+    folders = [
+        folder
+        for parent in site.data_folders("recipes")
+        for folder in sorted(parent.glob("*/"))
+        if canonicalize_name(folder.name) == name
+    ]
+    folder = next((folder for folder in folders if (folder / "recipe.toml").is_file()), None)
+    written = load(RecipeFile, folder / "recipe.toml") if folder else RecipeFile()
+    return Recipe(**vars(written), name=name, folder=folder, lock_folders=tuple(each / "locks" for each in folders))

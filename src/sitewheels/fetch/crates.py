@@ -1,0 +1,137 @@
+"""A source made ready to compile with no network: edited, locked, and with its crates vendored."""
+
+import json
+import re
+import shutil
+import tomllib
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+import cattrs
+from packaging.version import Version
+
+from sitewheels import ui
+from sitewheels.config.recipe import Rule
+from sitewheels.config.text import read_text
+from sitewheels.context import Context
+from sitewheels.errors import BadInput, BuildFailed, missing_offline
+from sitewheels.fetch.cargo import Cargo, find_cargo
+from sitewheels.fetch.edits import copy_edited, edits_key
+from sitewheels.fetch.locks import is_current, lock_path, resolve_lock
+from sitewheels.fetch.project import read_toml
+from sitewheels.fetch.source import Source
+from sitewheels.files import key_of, replacing, sha256_of, write_json
+
+
+@dataclass(frozen=True)
+class Crate:
+    name: str
+    version: str
+    license: str
+    sha256: str  # empty for the source's own crates
+    rust: str  # the oldest that it says can build it
+
+
+@dataclass(frozen=True)
+class Crates:
+    lock: str = ""  # from the top of the source; empty if it has no Rust
+    lock_sha256: str = ""
+    lock_origin: str = ""  # "release", "recipe" or "resolved"
+    replaced: tuple[dict[str, str], ...] = ()  # git repositories and other registries, as cargo's config names them
+    locked: tuple[Crate, ...] = ()
+    needed: tuple[Crate, ...] = ()  # on this platform
+
+
+@dataclass(frozen=True)
+class Prepared:
+    folder: Path  # holds tree/ and vendor/
+    crates: Crates
+
+
+def prepare(context: Context, source: Source, rules: Sequence[Rule], rust: Version) -> Prepared:
+    """`rust` matters only to a release that has no usable lock of its own or in its recipe."""
+    pinned = source.recipe.pinned(source.project.version, ".lock")
+    rust = Version(f"{rust.major}.{rust.minor}")
+    name = f"{source.project.name}-{key_of(edits_key(source, rules), pinned and read_text(pinned))}"
+    any_rust = context.cache.find("prepared", name)
+    folder = any_rust or context.cache.find("prepared", f"{name}-rust{rust}")
+    if not folder:
+        if context.offline and source.project.manifest:
+            raise missing_offline(f"the crates of {source}")
+        with context.cache.scratch("prepare") as work:
+            crates = _prepare(context, source, rules, pinned, rust, work)
+            write_json(work / "crates.json", cattrs.unstructure(crates))
+            name += f"-rust{rust}" if crates.lock_origin == "resolved" else ""
+            folder = context.cache.entry(
+                "prepared", name, lambda to: [shutil.move(each, to) for each in work.iterdir()]
+            )
+    return Prepared(folder, cattrs.structure(json.loads((folder / "crates.json").read_bytes()), Crates))
+
+
+def _prepare(
+    context: Context, source: Source, rules: Sequence[Rule], pinned: Path | None, rust: Version, work: Path
+) -> Crates:
+    tree = work / "tree"
+    copy_edited(source, rules, tree)
+    if not source.project.manifest:
+        return Crates()
+    cargo, manifest = find_cargo(context, source.project.name), tree / source.project.manifest
+    with ui.step(f"fetch the crates of {source}") as step:
+        lock = lock_path(cargo, manifest)
+        kept = context.cache.root / "pins" / f"{source.project.name}-{edits_key(source, rules)}-rust{rust}.lock"
+        if pinned:
+            origin = "recipe"
+            lock.write_text(read_text(pinned))
+            if not is_current(cargo, lock):
+                raise BadInput(f"{pinned} does not fit {source}", cure="Make it again with `sitewheels lock`.")
+        elif is_current(cargo, lock):
+            origin = "release"
+        elif kept.exists():
+            origin = "resolved"
+            shutil.copyfile(kept, lock)
+        else:
+            origin = "resolved"
+            resolve_lock(cargo, source, rules, manifest, lock, rust)
+            with replacing(kept) as partial:
+                shutil.copyfile(lock, partial)
+            ui.note(f"{source} has no usable Cargo.lock: one was resolved for Rust {rust}, and is kept in {kept}")
+        done = cargo.run(
+            "vendor", "--locked", "--respect-source-config", "--versioned-dirs", work / "vendor",
+            cwd=manifest.parent, step=step,
+        )  # fmt: skip
+        if done.status:
+            raise BuildFailed(f"could not fetch the crates of {source}", why=done.tail(), log=cargo.log)
+    (work / "vendor").mkdir(exist_ok=True)
+    locked = [_describe(entry, work / "vendor") for entry in read_toml(lock)["package"]]
+    needed = _needed(cargo, source, manifest)
+    return Crates(
+        str(lock.relative_to(tree)),
+        sha256_of(lock),
+        origin,
+        _replaced_sources(done.output),
+        tuple(locked),
+        tuple(crate for crate in locked if (crate.name, crate.version) in needed),
+    )
+
+
+def _describe(entry: dict[str, str], vendor: Path) -> Crate:
+    package = read_toml(vendor / f"{entry['name']}-{entry['version']}" / "Cargo.toml").get("package", {})
+    rust = package.get("rust-version", "")
+    return Crate(entry["name"], entry["version"], package.get("license", ""), entry.get("checksum", ""), rust)
+
+
+def _needed(cargo: Cargo, source: Source, manifest: Path) -> set[tuple[str, str]]:
+    features = source.project.features
+    named = ",".join(feature for feature in features or () if isinstance(feature, str))
+    choice = "--all-features" if features is None else f"--features={named}"
+    done = cargo.run("tree", "--locked", "--edges=normal,build", "--prefix=none", choice, cwd=manifest.parent)
+    return set(re.findall(r"(?m)^([\w-]+) v(\S+)", done.output))
+
+
+def _replaced_sources(advice: str) -> tuple[dict[str, str], ...]:
+    """`cargo vendor` ends by printing the tables that a config needs."""
+    tables = "\n".join(line for line in advice.splitlines() if re.match(r"\[source\.|[\w-]+ = \"", line))
+    return tuple(
+        table for table in tomllib.loads(tables).get("source", {}).values() if {"git", "registry"} & set(table)
+    )

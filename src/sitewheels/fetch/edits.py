@@ -1,0 +1,41 @@
+"""A working copy of a source, changed as its recipe declares."""
+
+import shutil
+from collections.abc import Sequence
+from pathlib import Path
+
+from sitewheels.config.recipe import Rule
+from sitewheels.environments import process
+from sitewheels.errors import BadInput
+from sitewheels.fetch.source import Source
+from sitewheels.files import key_of, sha256_of
+
+
+def edits_key(source: Source, rules: Sequence[Rule]) -> str:
+    changes = [
+        (rule.edits, [sha256_of(patch) for patch in rule.patches]) for rule in rules if rule.edits or rule.patches
+    ]
+    return key_of(source.sha256, changes)
+
+
+def copy_edited(source: Source, rules: Sequence[Rule], tree: Path) -> None:
+    shutil.copytree(source.root, tree, symlinks=True)
+    for file in tree.rglob("rust-toolchain*"):  # the stack chooses the compiler
+        if file.name in ("rust-toolchain", "rust-toolchain.toml"):
+            file.unlink()
+    for rule in rules:
+        for edit in rule.edits:
+            path = (tree / edit.file).resolve()
+            text = path.read_bytes() if path.is_file() and path.is_relative_to(tree) else b""
+            if (count := text.count(edit.old.encode())) != 1:
+                raise _outdated(source, rule, f"{edit.file} holds this {count} times, not once:\n{edit.old}")
+            path.write_bytes(text.replace(edit.old.encode(), edit.new.encode()))
+        for patch in rule.patches:
+            done = process.run(["patch", "-p1", "--forward", "--batch", "--fuzz=0", "--input", patch], cwd=tree)
+            if done.status:
+                raise _outdated(source, rule, done.tail())
+
+
+def _outdated(source: Source, rule: Rule, why: str) -> BadInput:
+    cure = f"Mend the rule in {source.recipe.folder}/recipe.toml, or narrow its `versions`."
+    return BadInput(f"a rule no longer applies to {source}: {rule.why}", why=why, cure=cure)

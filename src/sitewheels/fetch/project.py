@@ -1,0 +1,90 @@
+"""What a source tree says about itself, read without running any of it."""
+
+import tomllib
+from dataclasses import dataclass
+from email.parser import BytesParser
+from importlib.metadata import PathDistribution
+from pathlib import Path
+from typing import Any
+
+from packaging.requirements import Requirement
+from packaging.utils import canonicalize_name
+from packaging.version import InvalidVersion, Version
+
+from sitewheels.config.text import read_text
+from sitewheels.errors import BadInput
+
+LEGACY_BACKEND = "setuptools.build_meta:__legacy__"
+
+
+@dataclass(frozen=True)
+class Project:
+    name: str
+    version: Version | None
+    requires_python: str
+    dependencies: tuple[Requirement, ...]
+    backend: str
+    backend_path: tuple[str, ...]
+    build_requires: tuple[str, ...]
+    manifest: str  # Cargo.toml from the top of the source; empty if it has no Rust
+    features: tuple[str, ...] | None  # None where only running setup.py would tell
+
+
+def read_project(root: Path, fallback_name: str) -> Project:
+    if not any((root / name).is_file() for name in ("pyproject.toml", "setup.py")):
+        raise BadInput(f"{fallback_name} is not a Python project: it has no pyproject.toml or setup.py")
+    pyproject = read_toml(root / "pyproject.toml")
+    project, system, tools = (pyproject.get(table, {}) for table in ("project", "build-system", "tool"))
+    info = BytesParser().parsebytes((root / "PKG-INFO").read_bytes() if (root / "PKG-INFO").is_file() else b"")
+    manifest = _manifest(root, tools)
+    crate = read_toml(root / manifest).get("package", {}) if manifest else {}
+    backend = system.get("build-backend", LEGACY_BACKEND)
+    requires = system.get("requires", ["setuptools", *(["setuptools-rust"] if manifest else [])])
+    try:
+        return Project(
+            name=canonicalize_name(info["Name"] or project.get("name") or crate.get("name") or fallback_name),
+            version=_version(info["Version"] or project.get("version") or crate.get("version")),
+            requires_python=info["Requires-Python"] or project.get("requires-python", ""),
+            dependencies=tuple(
+                map(Requirement, info.get_all("Requires-Dist") or project.get("dependencies") or _egg_requires(root))
+            ),
+            backend=backend,
+            backend_path=tuple(system.get("backend-path", ())),
+            # Older setuptools asks for wheel only once it runs, when the network is off.
+            build_requires=tuple(
+                map(str, map(Requirement, [*requires, *["wheel"] * backend.startswith("setuptools")]))
+            ),
+            manifest=manifest,
+            features=tuple(tools.get("maturin", {}).get("features", ())) if backend == "maturin" else None,
+        )
+    except ValueError as error:
+        raise BadInput(f"{fallback_name} has invalid metadata", why=str(error)) from error
+
+
+def read_toml(path: Path) -> dict[str, Any]:
+    try:
+        return tomllib.loads(read_text(path)) if path.is_file() else {}
+    except tomllib.TOMLDecodeError as error:
+        raise BadInput(f"{path.name} is not valid TOML", why=str(error)) from error
+
+
+def _manifest(root: Path, tools: dict[str, Any]) -> str:
+    extensions = tools.get("setuptools-rust", {}).get("ext-modules", [{}])
+    if named := tools.get("maturin", {}).get("manifest-path") or extensions[0].get("path"):
+        return str(named)
+    # A setup.py may name any; the outermost is the one, or the workspace that holds it.
+    found = (path for depth in range(4) for path in sorted(root.glob("*/" * depth + "Cargo.toml")))
+    return next((str(path.relative_to(root)) for path in found), "")
+
+
+def _version(text: object) -> Version | None:
+    try:
+        return Version(text) if isinstance(text, str) else None
+    except InvalidVersion:
+        return None
+
+
+def _egg_requires(root: Path) -> list[str]:
+    """Old sdists keep their dependencies out of PKG-INFO."""
+    infos = [*root.glob("*.egg-info"), *root.glob("*/*.egg-info")]
+    return (PathDistribution(infos[0]).requires or []) if infos else []
