@@ -113,6 +113,7 @@ def set_up(context: Context, wheel: Path, fit: Fit, suite: Suite, options: Optio
         "installed": [site],
         "path": [site, *staged.path],
         "work": staged.work,
+        "originals": {str(copy): file for file, (_, copy) in files.items()},
         "required_files": [files[file][1] for file in options.files],
     }
     return Trial(wheel, fit, folder, Check("install", "passed", ", ".join(imports)), staged.calls, shared)

@@ -1,0 +1,144 @@
+"""Other packages that users combine with tokenizers, where the target has them or `--with` brings them."""
+
+import json
+import os
+
+from sitewheels_probe.smoke import kit
+
+from . import api
+from .api import EXPECTED, KINDS, TEXTS
+
+os.environ.update(HF_HUB_OFFLINE="1", HF_DATASETS_OFFLINE="1", HF_HOME=os.path.abspath("hub"))
+os.environ.update(HF_DATASETS_DISABLE_PROGRESS_BARS="1", HF_DATASETS_CACHE=os.path.abspath("datasets"))
+
+FIRST_USE_ATTEMPTS = 3
+
+
+def check_dill():
+    return _through(kit.optional("dill"))
+
+
+def check_cloudpickle():
+    return _through(kit.optional("cloudpickle"))
+
+
+def check_datasets_map():
+    datasets, tokenizer = kit.optional("datasets"), api.shared("wordpiece")
+    api.expect_ids("before the map", tokenizer, "wordpiece")
+    mapped = _mapped(datasets, lambda text: tokenizer.encode(text).ids)
+    kit.same("ids from datasets.map(num_proc=2)", mapped, EXPECTED["wordpiece"]["ids"])
+    return f"datasets {datasets.__version__}"
+
+
+def check_transformers():
+    transformers = _accepting_transformers()
+    vocabulary = api.sample("wordpiece")["model"]["vocab"]
+    with open("vocab.txt", "w", encoding="utf-8") as file:
+        file.writelines(f"{token}\n" for token in [*sorted(vocabulary, key=vocabulary.get), "[MASK]"])
+    for name, content in (("config", {"model_type": "bert"}), ("tokenizer_config", {"do_lower_case": True})):
+        with open(f"{name}.json", "w") as file:
+            json.dump(content, file)
+    fast, times = _load_fast_and_slow(transformers, os.getcwd())
+    kit.same("ids from AutoTokenizer", fast(TEXTS)["input_ids"], EXPECTED["wordpiece"]["ids"])
+    padded = fast(TEXTS, padding="max_length", truncation=True, max_length=12)["input_ids"]
+    kit.same("padded ids from AutoTokenizer", padded, api.at_length(12))
+    return f"transformers {transformers.__version__}: {times}"
+
+
+def check_transformers_load(path):
+    transformers, folder = _accepting_transformers(), os.path.dirname(kit.job()["originals"][path])
+    if not os.path.exists(os.path.join(folder, "tokenizer_config.json")):
+        raise kit.SkipTest("the target sees no tokenizer_config.json beside the file")
+    try:
+        fast, times = _load_fast_and_slow(transformers, folder)
+    except Exception as error:  # the file's own check decides whether the wheel is to blame
+        raise kit.SkipTest(f"transformers cannot load {folder}: {error}") from None
+    kit.same("a batch against single texts", fast(TEXTS)["input_ids"], [fast(text)["input_ids"] for text in TEXTS])
+    return times
+
+
+def hazard_transformers_bound():
+    """Publish a release within the bound too, and have users pin it."""
+    return _outside_bound()
+
+
+def hazard_transformers_first_use():
+    """Run `from transformers import AutoTokenizer` in the main thread before starting others."""
+    transformers = _accepting_transformers()
+
+    def first_use(number):
+        try:
+            return "" if transformers.AutoTokenizer else "no AutoTokenizer"
+        except Exception as error:
+            return f"{type(error).__name__}: {error}"
+
+    # It is a race, which a process can run only once.
+    for _ in range(FIRST_USE_ATTEMPTS):
+        errors = kit.watched(lambda: list(filter(None, kit.in_threads(first_use, 8))))
+        if errors:
+            return f"the first use of AutoTokenizer in threads gives {errors[0]}"
+    return ""
+
+
+def hazard_mistral_common_pickle():
+    """Install mistral-common 1.6.3 or later."""
+    tokenizer = kit.optional("mistral_common.tokens.tokenizers.mistral").MistralTokenizer.v3()
+
+    def encode(text):
+        return tokenizer.instruct_tokenizer.tokenizer.encode(text, bos=True, eos=False)
+
+    datasets = kit.optional("datasets")
+    try:
+        mapped = _mapped(datasets, encode)
+    except Exception as error:
+        if "pickl" not in f"{type(error).__name__} {error}".lower():
+            raise
+        return f"datasets.map(num_proc=2) with a MistralTokenizer gives {type(error).__name__}: {error}"
+    return "" if mapped == [encode(text) for text in TEXTS] else "datasets.map(num_proc=2) gives wrong ids"
+
+
+def _through(pickler):
+    for kind in KINDS:
+        tokenizer = api.shared(kind)
+        restored = pickler.loads(pickler.dumps(lambda captured=tokenizer: captured))()
+        api.expect_ids(f"after {pickler.__name__}", restored, kind)
+    return f"{pickler.__name__} {pickler.__version__}"
+
+
+def _mapped(datasets, encode):
+    rows = datasets.Dataset.from_dict({"text": TEXTS}).map(lambda row: {"ids": encode(row["text"])}, num_proc=2)
+    return [row["ids"] for row in rows]
+
+
+def _outside_bound():
+    import importlib.util
+
+    if not importlib.util.find_spec("transformers"):
+        raise kit.SkipTest("transformers is not installed")
+    metadata, parse = kit.optional("importlib.metadata"), kit.optional("packaging.requirements").Requirement
+    ours = metadata.version("tokenizers")
+    for wanted in map(parse, metadata.requires("transformers") or ()):
+        if wanted.name == "tokenizers" and not wanted.marker and not wanted.specifier.contains(ours, prereleases=True):
+            return f"transformers {metadata.version('transformers')} needs {wanted}, and refuses {ours}"
+    return ""
+
+
+def _accepting_transformers():
+    refusal = _outside_bound()
+    if refusal:
+        raise kit.SkipTest(refusal)
+    return kit.optional("transformers")
+
+
+def _load_fast_and_slow(transformers, folder):
+    auto, imported = kit.timed(lambda: transformers.AutoTokenizer)
+    auto.from_pretrained(folder, trust_remote_code=False)  # imports the model's classes, which is not load time
+    fast, took = kit.timed(lambda: auto.from_pretrained(folder, trust_remote_code=False))
+    if not fast.is_fast:
+        raise kit.Failed(f"transformers fell back to the slow {type(fast).__name__}")
+    try:
+        slow, slow_took = kit.timed(lambda: auto.from_pretrained(folder, use_fast=False, trust_remote_code=False))
+        other = "no slow class" if slow.is_fast else f"slow class {slow_took}"
+    except Exception as error:
+        other = f"slow class unusable ({type(error).__name__})"
+    return fast, f"AutoTokenizer imported in {imported}, fast class loaded in {took}, {other}"
