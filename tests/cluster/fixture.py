@@ -1,0 +1,35 @@
+"""The `cluster` fixture. It starts in two seconds, so each test file has its own, and may drain its nodes."""
+
+import subprocess
+import sys
+import tempfile
+from dataclasses import dataclass
+from pathlib import Path
+
+import pytest
+import support
+
+from cluster import modules, slurm
+
+
+@dataclass
+class Cluster:
+    folder: Path
+    env: dict  # add these variables to a command's to put it on the login node
+
+    def slurm(self, *argv):
+        return slurm.client(self.folder, *argv)
+
+
+@pytest.fixture(scope="module")
+def cluster():
+    support.require(not slurm.lacking(), slurm.lacking())
+    folder = Path(tempfile.mkdtemp(prefix="sitewheels-cluster-"))
+    folder.chmod(0o755)
+    env = {**modules.module_environment(), **slurm.variables(folder)}
+    # Stops the cluster when its input closes, even if this process is killed.
+    script = 'read _; exec "$0" "$1" stop --folder "$2"'
+    argv = ["sh", "-c", script, sys.executable, Path(__file__).parent, folder]
+    with subprocess.Popen(argv, stdin=subprocess.PIPE, stdout=subprocess.DEVNULL, cwd="/", start_new_session=True):
+        slurm.start(folder)
+        yield Cluster(folder, env)

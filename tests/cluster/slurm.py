@@ -1,0 +1,184 @@
+"""Slurm with four nodes on loopback, one of them on the real glibc 2.17. Needs root, to give that node its own root."""
+
+import os
+import shlex
+import shutil
+import signal
+import socket
+import subprocess
+import time
+from contextlib import ExitStack, suppress
+from pathlib import Path
+
+from sitewheels.context import open_context
+from sitewheels.environments.conda import SUBDIR, conda_prefix
+from sitewheels.environments.rootfs import make_root
+from sitewheels.patchelf import patchelf
+
+PACKAGES = "slurmctld slurmd slurm-client munge"
+DAEMON_PATH = "/usr/sbin:/usr/bin:/sbin:/bin"
+NODES = {"node1": "el9", "node2": "el9", "node3": "el9,bigmem", "old1": "el7"}
+# What the old node has of its own. Every other folder at the top is the shared file system.
+OWN_FOLDERS = ("bin", "etc", "lib", "lib32", "lib64", "libx32", "sbin", "usr", "boot", "lost+found")
+
+CONFIG = """\
+ClusterName=demo
+SlurmctldHost=localhost(127.0.0.1)
+SlurmctldPort={port}
+CommunicationParameters=NoCtldInAddrAny,NoInAddrAny
+SlurmUser=root
+AuthInfo=socket={folder}/munge.socket
+StateSaveLocation={folder}/state
+SlurmctldPidFile={folder}/state/slurmctld.pid
+SlurmdSpoolDir={folder}/spool/%n
+SlurmdPidFile={folder}/state/%n.pid
+ProctrackType=proctrack/linuxproc
+TaskPlugin=task/none
+MpiDefault=none
+MailProg=/bin/true
+SlurmdParameters=config_overrides
+SchedulerParameters=batch_sched_delay=0,sched_min_interval=0
+SelectType=select/cons_tres
+SelectTypeParameters=CR_Core_Memory
+DefMemPerCPU=3000
+PropagateResourceLimits=NONE
+ReturnToService=2
+KillWait=5
+{nodes}
+PartitionName=compute Nodes=node[1-3] Default=YES MaxTime=4:00:00
+PartitionName=legacy Nodes=old1 MaxTime=4:00:00
+"""
+
+
+def lacking():
+    """What this machine lacks to run it, if anything."""
+    if os.getuid():
+        return "root, for the demonstration cluster's glibc 2.17 node"
+    if not all(shutil.which(name, path=DAEMON_PATH) for name in ("slurmctld", "slurmd", "sbatch", "munged")):
+        return f"the Debian packages {PACKAGES}"
+    if not socket.gethostbyname(socket.gethostname()).startswith("127."):
+        return "a host name that resolves to loopback, since Slurm listens on that address"
+    return None
+
+
+def variables(folder):
+    return {"SLURM_CONF": str(folder / "slurm.conf"), "TMPDIR": str(folder / "login-tmp")}
+
+
+def client(folder, *argv):
+    env = {**os.environ, **variables(folder)}
+    return subprocess.run(argv, env=env, capture_output=True, text=True, timeout=60).stdout
+
+
+def start(folder):
+    for name in ("state", "spool", "login-tmp", "old-root", "logs", "pids"):
+        (folder / name).mkdir(parents=True)
+    (folder / "login-tmp").chmod(0o1777)
+    port, *ports = _free_ports(1 + len(NODES))
+    nodes = [
+        f"NodeName={node} NodeHostname=localhost NodeAddr=127.0.0.1 Port={port} CPUs=2 RealMemory=8000 Features={has}"
+        for (node, has), port in zip(NODES.items(), ports, strict=True)
+    ]
+    (folder / "slurm.conf").write_text(CONFIG.format(folder=folder, port=port, nodes="\n".join(nodes)))
+    (folder / "munge.key").touch(0o600)
+    (folder / "munge.key").write_bytes(os.urandom(128))
+    try:
+        files = [
+            f"--{name}={folder}/munge.{name.split('-')[0]}" for name in ("socket", "key-file", "pid-file", "seed-file")
+        ]
+        _spawn(folder, "munged", ["munged", "--foreground", "--force", *files])
+        _wait(folder, (folder / "munge.socket").exists)
+        _spawn(folder, "slurmctld", ["slurmctld", "-D"])
+        for node in NODES:
+            _spawn(folder, node, ["unshare", "--mount", "sh", "-ec", _boot_script(folder, node)])
+        _wait(folder, lambda: client(folder, "sinfo", "-hN", "-o%t").split() == ["idle"] * len(NODES))
+    except BaseException:
+        stop(folder)
+        raise
+
+
+def running(folder):
+    """Our daemons by name. A process id may have been reused, so each must still have our configuration."""
+    found, mark = {}, os.fsencode(f"SLURM_CONF={folder}/slurm.conf")
+    for file in folder.glob("pids/*"):
+        with suppress(OSError):
+            if mark in Path("/proc", file.read_text(), "environ").read_bytes().split(b"\0"):
+                found[file.name] = int(file.read_text())
+    return found
+
+
+def stop(folder):
+    if "slurmctld" in running(folder):
+        with suppress(RuntimeError, subprocess.TimeoutExpired):
+            for partition in ("compute", "legacy"):
+                client(folder, "scancel", f"--partition={partition}")
+            _wait(folder, lambda: not client(folder, "squeue", "-h"), seconds=15)
+    for how in (signal.SIGTERM, signal.SIGKILL):
+        for pid in running(folder).values():
+            with suppress(ProcessLookupError):
+                os.kill(pid, how)
+        with suppress(RuntimeError):
+            _wait(folder, lambda: not running(folder), seconds=5)
+    if (folder / "munge.key").exists():  # it is a cluster's folder, and the nodes' mounts never show in it
+        shutil.rmtree(folder)
+
+
+def _boot_script(folder, node):
+    """As on a real cluster, no node sees the login node's temporary folder."""
+    steps = [["mount", "-t", "tmpfs", "tmpfs", folder / "login-tmp"]]
+    slurmd = ["slurmd", "-D", "-N", node]
+    if node == "old1":
+        shared = [top for top in Path("/").iterdir() if top.is_dir() and top.name not in OWN_FOLDERS]
+        # Unbindable, or the node would find its root again, with the shared folders in it, inside the cluster's folder.
+        root = folder / "old-root"
+        steps += [["mount", "-t", "tmpfs", "-o", "mode=755", "--make-unbindable", "tmpfs", root]]
+        steps += [["cp", "-a", f"{_old_root()}/.", root]]
+        for path in [*shared, _host_libraries()]:
+            steps += [["mkdir", "-p", f"{root}{path}"], ["mount", "--rbind", path, f"{root}{path}"]]
+        steps += [["cp", "/etc/passwd", "/etc/group", "/etc/hosts", root / "etc"]]
+        slurmd = ["chroot", root, "/usr/sbin/slurmd", *slurmd[1:]]
+    return "\n".join(shlex.join(map(str, step)) for step in [*steps, ["exec", *slurmd]])
+
+
+def _host_libraries():
+    return Path("/lib64/ld-linux-x86-64.so.2").resolve().parent
+
+
+def _old_root():
+    """CentOS 7's glibc and a shell, with copies of Slurm's daemons that name the host's loader."""
+    context = open_context()
+    specs = [f"sysroot_{SUBDIR} 2.17.*", "libstdcxx", "libzlib", "bash", "coreutils", "grep", "sed"]
+    prefix = conda_prefix(context, "node-el7", specs)
+
+    def make(folder):
+        make_root(prefix, root := folder / "root")
+        (root / "usr" / "sbin").mkdir(exist_ok=True)
+        for name in ("slurmd", "slurmstepd"):
+            daemon = shutil.copy(f"/usr/sbin/{name}", root / "usr" / "sbin")
+            patchelf("--set-interpreter", _host_libraries() / "ld-linux-x86-64.so.2", daemon)
+
+    name = f"{prefix.name}-{Path('/usr/sbin/slurmd').stat().st_mtime_ns}"
+    return context.cache.entry("tests", name, make) / "root"
+
+
+def _spawn(folder, name, argv):
+    env = {"PATH": DAEMON_PATH, "SLURM_CONF": str(folder / "slurm.conf")}
+    with (folder / "logs" / f"{name}.log").open("w") as log:
+        daemon = subprocess.Popen(
+            argv, env=env, cwd="/", stdin=subprocess.DEVNULL, stdout=log, stderr=log, start_new_session=True
+        )
+    (folder / "pids" / name).write_text(str(daemon.pid))
+
+
+def _wait(folder, condition, seconds=60):
+    deadline = time.monotonic() + seconds
+    while not condition():
+        if time.monotonic() > deadline:
+            logs = [f"{log.name}:\n{log.read_text()[-1000:]}" for log in sorted(folder.glob("logs/*"))]
+            raise RuntimeError("\n".join(["the cluster is not responding", *logs]))
+        time.sleep(0.1)
+
+
+def _free_ports(count):
+    with ExitStack() as stack:
+        return [stack.enter_context(socket.create_server(("127.0.0.1", 0))).getsockname()[1] for _ in range(count)]
