@@ -1,30 +1,142 @@
-"""Mutual exclusion between runs on any node, without `flock`, which Lustre may keep to one node or not offer."""
+"""Mutual exclusion between runs on any node, without `flock`, which Lustre may keep to one node or not offer.
 
+A lock is a folder that holds one claim, a folder named after its holder. It is taken by renaming a prepared folder onto
+it, which the file server allows only while it is absent or empty. It is broken by removing that claim by name, so two
+runs that both find the holder dead cannot remove each other's. No step leaves a state that others cannot read or undo.
+"""
+
+import errno
+import hashlib
+import os
+import shutil
+import threading
+import time
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
-
-from filelock import SoftFileLease, Timeout
 
 from sitewheels.environments.process import pause
 
-LEASE_SECONDS = 60
+LEASE_SECONDS = 60.0
+BEATS_PER_LEASE = 12
+QUIET_SECONDS = 0.5
 
 
 @contextmanager
-def locked(path: Path, on_wait: Callable[[], None] | None = None) -> Iterator[None]:
-    """Hold the lock file `path`. A holder that died loses it; `on_wait` is called once if another run has it."""
-    lease = SoftFileLease(path, lease_duration=LEASE_SECONDS)
+def locked(path: Path, on_wait: Callable[[], None] | None = None) -> Iterator[Path]:
+    """Hold the lock `path`. A holder that died loses it; `on_wait` is called once if another run has it.
+
+    Yields the claim, which vanishes with the lock: a holder that was taken for dead can rename nothing out of it.
+    """
+    holder = f"{_machine()}-{os.getpid()}-{_started(os.getpid())}-{os.urandom(8).hex()}"
+    claim, prepared = path / holder, path.with_name(f".claim-{holder}")
+    path.parent.mkdir(parents=True, exist_ok=True)
+    released = threading.Event()
+    try:
+        for folder in (prepared, prepared / holder):
+            folder.mkdir()
+            _open_like(folder, path.parent)
+        _take(path, prepared, claim, on_wait)
+        threading.Thread(target=_beat, args=(claim, released), daemon=True).start()
+        for left in path.parent.glob(".claim-*"):
+            if _alive(left.name.removeprefix(".claim-")) is False:
+                shutil.rmtree(left, ignore_errors=True)
+        yield claim
+    finally:
+        released.set()
+        for folder in (prepared, claim):
+            shutil.rmtree(folder, ignore_errors=True)
+        with suppress(OSError):  # the next holder may be in it already
+            path.rmdir()
+
+
+def _take(path: Path, prepared: Path, claim: Path, on_wait: Callable[[], None] | None) -> None:
+    began = time.monotonic()
+    first_seen: dict[tuple[str, int], float] = {}
     while True:
         try:
-            lease.acquire(timeout=0.5)
-            break
-        except Timeout:
-            if on_wait:
-                on_wait()
-                on_wait = None
-            pause(0)
+            prepared.rename(path)
+            return
+        except OSError as error:
+            if claim.exists():  # NFS repeats a request whose answer was lost, and the repeat fails
+                return
+            if error.errno not in (errno.ENOTEMPTY, errno.EEXIST):
+                raise
+        with suppress(FileNotFoundError):
+            for other in path.iterdir():
+                if _abandoned(other, first_seen):
+                    _remove(other)
+        waited = time.monotonic() - began
+        if on_wait and waited > QUIET_SECONDS:
+            on_wait()
+            on_wait = None
+        pause(min(0.005 + waited / 10, 0.25))
+
+
+def _abandoned(claim: Path, first_seen: dict[tuple[str, int], float]) -> bool:
+    if (alive := _alive(claim.name)) is not None:
+        return not alive
+    # Timed by our own clock, as nodes' clocks differ. Opening makes NFS ask the server; a bare stat may not.
+    descriptor = os.open(claim, os.O_RDONLY)
     try:
-        yield
+        beat = os.fstat(descriptor).st_mtime_ns
     finally:
-        lease.release()
+        os.close(descriptor)
+    return time.monotonic() - first_seen.setdefault((claim.name, beat), time.monotonic()) > LEASE_SECONDS
+
+
+def _remove(claim: Path) -> None:
+    try:
+        shutil.rmtree(claim)
+    except OSError as error:
+        # Another waiter is removing it too, or its holder still stirs: the next round decides.
+        if error.errno not in (errno.ENOENT, errno.ENOTEMPTY, errno.ESTALE, errno.EBUSY):
+            raise OSError(error.errno, error.strerror, str(claim)) from error
+
+
+def _beat(claim: Path, released: threading.Event) -> None:
+    while not released.wait(LEASE_SECONDS / BEATS_PER_LEASE):
+        with suppress(OSError):
+            os.utime(claim)
+
+
+def _open_like(folder: Path, parent: Path) -> None:
+    """Whoever may write to the parent may break the lock, whatever our umask and primary group."""
+    like = parent.stat()
+    with suppress(OSError):
+        os.chown(folder, -1, like.st_gid)
+    with suppress(OSError):
+        folder.chmod(like.st_mode & 0o2777 | 0o700)
+
+
+def _machine() -> str:
+    """The same only where process ids mean the same: one boot of one kernel, in one PID namespace."""
+    try:
+        identity = Path("/proc/sys/kernel/random/boot_id").read_text() + os.readlink("/proc/self/ns/pid")
+    except OSError:
+        return os.urandom(8).hex()
+    return hashlib.sha256(f"{os.uname().nodename}{identity}".encode()).hexdigest()[:16]
+
+
+def _started(pid: int) -> str:
+    """When the process began, which tells it from a later one with its id. Empty where /proc hides it."""
+    try:
+        fields = Path(f"/proc/{pid}/stat").read_bytes().rpartition(b")")[2].decode().split()
+        return "ended" if fields[0] in "ZX" else fields[19]
+    except (OSError, IndexError):
+        return ""
+
+
+def _alive(holder: str) -> bool | None:
+    """None if this machine cannot tell."""
+    parts = holder.split("-")
+    if len(parts) != 4 or parts[0] != _machine():
+        return None
+    try:
+        os.kill(int(parts[1]), 0)
+    except ProcessLookupError:
+        return False
+    except PermissionError:
+        pass
+    started = _started(int(parts[1]))
+    return started == parts[2] if started and parts[2] else None
