@@ -2,6 +2,9 @@
 
 import json
 import os
+import pickle
+import sys
+import time
 
 from sitewheels_probe.smoke import kit
 
@@ -10,8 +13,6 @@ from .api import EXPECTED, KINDS, TEXTS
 
 os.environ.update(HF_HUB_OFFLINE="1", HF_DATASETS_OFFLINE="1", HF_HOME=os.path.abspath("hub"))
 os.environ.update(HF_DATASETS_DISABLE_PROGRESS_BARS="1", HF_DATASETS_CACHE=os.path.abspath("datasets"))
-
-FIRST_USE_ATTEMPTS = 3
 
 
 def check_dill():
@@ -23,7 +24,7 @@ def check_cloudpickle():
 
 
 def check_datasets_map():
-    datasets, tokenizer = kit.optional("datasets"), api.shared("wordpiece")
+    datasets, tokenizer = _working_datasets(), api.shared("wordpiece")
     api.expect_ids("before the map", tokenizer, "wordpiece")
     mapped = _mapped(datasets, lambda text: tokenizer.encode(text).ids)
     kit.same("ids from datasets.map(num_proc=2)", mapped, EXPECTED["wordpiece"]["ids"])
@@ -64,20 +65,24 @@ def hazard_transformers_bound():
 
 def hazard_transformers_first_use():
     """Run `from transformers import AutoTokenizer` in the main thread before starting others."""
-    transformers = _accepting_transformers()
+    _need_transformers()
 
     def first_use(number):
+        # The threads to suffer are those that arrive while the first one is importing.
+        deadline = time.monotonic() + 5
+        while number and "transformers" not in sys.modules and time.monotonic() < deadline:
+            time.sleep(0.001)
         try:
+            import transformers
+
             return "" if transformers.AutoTokenizer else "no AutoTokenizer"
         except Exception as error:
             return f"{type(error).__name__}: {error}"
 
-    # It is a race, which a process can run only once.
-    for _ in range(FIRST_USE_ATTEMPTS):
-        errors = kit.watched(lambda: list(filter(None, kit.in_threads(first_use, 8))))
-        if errors:
-            return f"the first use of AutoTokenizer in threads gives {errors[0]}"
-    return ""
+    errors = list(filter(None, kit.in_threads(first_use, 8)))
+    if first_use(0):
+        raise kit.SkipTest(f"transformers does not work even without threads: {first_use(0)}")
+    return f"the first use of AutoTokenizer in threads gives {errors[0]}" if errors else ""
 
 
 def hazard_mistral_common_pickle():
@@ -87,14 +92,16 @@ def hazard_mistral_common_pickle():
     def encode(text):
         return tokenizer.instruct_tokenizer.tokenizer.encode(text, bos=True, eos=False)
 
-    datasets = kit.optional("datasets")
     try:
-        mapped = _mapped(datasets, encode)
-    except Exception as error:
-        if "pickl" not in f"{type(error).__name__} {error}".lower():
-            raise
-        return f"datasets.map(num_proc=2) with a MistralTokenizer gives {type(error).__name__}: {error}"
-    return "" if mapped == [encode(text) for text in TEXTS] else "datasets.map(num_proc=2) gives wrong ids"
+        datasets = _working_datasets()
+    except kit.SkipTest:
+        datasets = None
+    attempt = "datasets.map(num_proc=2) with a MistralTokenizer" if datasets else "pickling a MistralTokenizer"
+    try:
+        _mapped(datasets, encode) if datasets else pickle.loads(pickle.dumps(tokenizer))
+    except (pickle.PicklingError, TypeError) as error:
+        return f"{attempt} gives {type(error).__name__}: {str(error)[:90]}"
+    return ""
 
 
 def _through(pickler):
@@ -103,6 +110,16 @@ def _through(pickler):
         restored = pickler.loads(pickler.dumps(lambda captured=tokenizer: captured))()
         api.expect_ids(f"after {pickler.__name__}", restored, kind)
     return f"{pickler.__name__} {pickler.__version__}"
+
+
+def _working_datasets():
+    """Some releases of datasets, dill and pyarrow cannot map anything together, which is not the wheel's fault."""
+    datasets = kit.optional("datasets")
+    try:
+        _mapped(datasets, len)
+    except Exception as error:
+        raise kit.SkipTest(f"datasets.map fails even with no tokenizer: {type(error).__name__}: {error}") from None
+    return datasets
 
 
 def _mapped(datasets, encode):
@@ -123,10 +140,14 @@ def _outside_bound():
     return ""
 
 
-def _accepting_transformers():
+def _need_transformers():
     refusal = _outside_bound()
     if refusal:
         raise kit.SkipTest(refusal)
+
+
+def _accepting_transformers():
+    _need_transformers()
     return kit.optional("transformers")
 
 

@@ -9,6 +9,7 @@ from sitewheels.commands import options
 from sitewheels.context import Context, Outcome
 from sitewheels.errors import BadInput
 from sitewheels.files import write_text
+from sitewheels.smoke.beside import parse_requirement
 from sitewheels.smoke.junit import junit_xml
 from sitewheels.smoke.report import render
 from sitewheels.smoke.stage import smoke_wheel, verdict
@@ -42,7 +43,8 @@ def run(args: argparse.Namespace, context: Context) -> Outcome:
     if not 0 < args.timeout <= LONGEST_TIMEOUT_SECONDS:
         raise BadInput(f"--timeout cannot be {args.timeout:g}", cure="Give seconds, above 0 and at most a day.")
     targets, pythons = context.site.target_names(args.target), options.pythons(args.python)
-    chosen = Options(tuple(file.absolute() for file in args.tokenizer), tuple(args.extras), args.timeout)
+    extras = tuple(str(parse_requirement(text)) for text in args.extras)
+    chosen = Options(tuple(map(_tokenizer_file, args.tokenizer)), extras, args.timeout)
     for wheel in args.wheels:  # a slip in the last should not wait for the jobs of the first
         parse_name(wheel.name)
         read_metadata(wheel)
@@ -60,3 +62,9 @@ def run(args: argparse.Namespace, context: Context) -> Outcome:
     words = {0: "passed", 1: "did not pass", 3: "could not be tried on every target"}
     text = "\n\n".join(f"{render(tried[wheel])}\n\n{wheel.name} {words[status]}" for wheel, status in statuses.items())
     return Outcome(text, {"wheels": documents}, min(filter(None, statuses.values()), default=0))
+
+
+def _tokenizer_file(path: Path) -> Path:
+    """Not resolved: in a Hugging Face cache the file is a link, and the rest of the model lies beside the link."""
+    path = path.expanduser().absolute()
+    return path / "tokenizer.json" if path.is_dir() else path

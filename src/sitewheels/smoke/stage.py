@@ -13,6 +13,7 @@ from sitewheels.environments.targets import Target, open_target, pinned_python
 from sitewheels.errors import BadInput, BuildFailed, Refused, Unusable
 from sitewheels.files import key_of, sha256_of
 from sitewheels.record import Result, add_results, load_record
+from sitewheels.smoke.beside import dependencies, installed_beside
 from sitewheels.smoke.fit import Fit, fit_of
 from sitewheels.smoke.suite import find_suite
 from sitewheels.smoke.trial import Options, Trial, now, set_up
@@ -77,7 +78,7 @@ def verdict(results: Sequence[Result], *, named: bool) -> int:
 def prepare(context: Context, targets: Sequence[str], pythons: Sequence[str]) -> None:
     """Fetch what these targets need, for a later run with no network."""
     for name, python in _pairs(context, targets, pythons):
-        open_target(context, name, python)
+        open_target(context, name, python).environment.prepare()
 
 
 def _pairs(context: Context, targets: Sequence[str], pythons: Sequence[str]) -> list[tuple[str, str]]:
@@ -104,10 +105,25 @@ def _visit(context: Context, trial: Trial, visit: Visit, options: Options) -> Re
     name = parse_name(trial.wheel.name)
     try:
         with ui.step(f"smoke {name.name} {name.version} on {visit.target.name}") as step:
-            result, _ = trial.run(visit.target, step)
+            result = _try(context, trial, visit.target, options.extras, step)
     except (Unusable, BuildFailed) as error:
         return _not_run(visit.target.name, visit.python, error)
     return replace(result, key=visit.key)
+
+
+def _try(context: Context, trial: Trial, target: Target, extras: Sequence[str], step: ui.Step) -> Result:
+    """Most wheels import without their dependencies, and then need no network and one job. The rest get a second."""
+    with installed_beside(context, trial.wheel, extras, target) as folders:
+        result, lacked_module = trial.run(target, step, folders)
+    needs = dependencies(trial.wheel)
+    if not (lacked_module and needs):
+        return result
+    step.update("again, with its dependencies", news=True)
+    try:
+        with installed_beside(context, trial.wheel, [*extras, *needs], target, result.facts) as folders:
+            return trial.run(target, step, folders)[0]
+    except BadInput as error:
+        return replace(result, warnings=(*result.warnings, f"its dependencies cannot be installed: {error}"))
 
 
 def _not_run(name: str, python: str, error: Unusable | BuildFailed) -> Result:

@@ -7,6 +7,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from sitewheels import probe
+from sitewheels.config.recipe import find_recipe
 from sitewheels.config.site import Site
 from sitewheels.config.text import read_text
 from sitewheels.environments.environment import PROBE_PACKAGE
@@ -15,6 +16,7 @@ from sitewheels.files import key_of, sha256_of
 
 PROBE = Path(probe.__path__[0])
 STANDARD = f"{PROBE_PACKAGE}.smoke.standard"
+NOT_FOR_SCRIPTS = {"__pycache__", ".git", "locks", "patches", "recipe.toml"}
 
 
 @dataclass(frozen=True)
@@ -47,9 +49,14 @@ class Staged:
 
 def find_suite(site: Site, name: str) -> Suite:
     """A site's script runs besides ours, so that a recipe of its own never costs it our checks."""
-    folders = [folder / name for folder in reversed(site.data_folders("recipes"))]
+    recipe = find_recipe(site, name)
+    if recipe.smoke and not (recipe.smoke.is_dir() or (recipe.smoke.is_file() and recipe.smoke.suffixes == [".py"])):
+        cure = "Give the path, from the recipe's folder, of a file NAME.py or of a folder of them."
+        raise BadInput(f"{recipe.folder}/recipe.toml: smoke: there is no script {recipe.smoke}", cure=cure)
+    folders = [*(folder / name for folder in reversed(site.data_folders("recipes"))), *filter(None, [recipe.folder])]
     scripts = [path for folder in folders for path in (folder / "smoke", folder / "smoke.py") if path.exists()]
-    return Suite(tuple({_digest(script): script for script in scripts}.values()), ())
+    scripts += filter(None, [recipe.smoke])
+    return Suite(tuple({(script.name, _digest(script)): script for script in scripts}.values()), recipe.imports)
 
 
 def stage_suite(suite: Suite, folder: Path, files: Mapping[str, Path]) -> Staged:
@@ -58,12 +65,9 @@ def stage_suite(suite: Suite, folder: Path, files: Mapping[str, Path]) -> Staged
     work, path = [], [folder]
     for number, script in enumerate(suite.scripts):
         package = folder / f"sitewheels_suite{number}"
-        # A script's data files and helpers lie beside it.
-        shutil.copytree(
-            script if script.is_dir() else script.parent, package, ignore=_ignored, copy_function=shutil.copyfile
-        )
-        for each in [package, *(child for child in package.rglob("*") if child.is_dir())]:
-            each.chmod(0o755)
+        for name, file in _files(script).items():
+            (package / name).parent.mkdir(parents=True, exist_ok=True)
+            shutil.copyfile(file, package / name)
         found: list[Call] = []
         for source in sorted(script.glob("*.py")) if script.is_dir() else [script]:
             module, functions = f"{package.name}.{source.stem}", _functions(source)
@@ -80,13 +84,16 @@ def stage_suite(suite: Suite, folder: Path, files: Mapping[str, Path]) -> Staged
     return Staged(tuple(calls), tuple(work), tuple(path))
 
 
-def _ignored(folder: str, names: list[str]) -> list[str]:
-    return [name for name in names if name.startswith(".") or name in ("__pycache__", "locks", "patches")]
+def _files(script: Path) -> dict[Path, Path]:
+    """A script takes along the helpers and data beside it, if its folder is a recipe's and not just anywhere."""
+    folder = script if script.is_dir() else script.parent
+    alone = script.is_file() and folder.parent.name != "recipes"
+    files = {file.relative_to(folder): file for file in ([script] if alone else sorted(folder.rglob("*")))}
+    return {name: file for name, file in files.items() if file.is_file() and NOT_FOR_SCRIPTS.isdisjoint(name.parts)}
 
 
 def _digest(script: Path) -> str:
-    files = sorted(script.rglob("*")) if script.is_dir() else [script]
-    return key_of([(file.name, sha256_of(file)) for file in files if file.is_file() and file.suffix != ".pyc"])
+    return key_of([(name, sha256_of(file)) for name, file in _files(script).items()])
 
 
 def _functions(source: Path) -> list[ast.FunctionDef]:
