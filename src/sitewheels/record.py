@@ -1,7 +1,7 @@
 """A wheel's evidence, kept beside it as NAME.whl.record.json and tied to its sha256. See docs/formats.md."""
 
 import json
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any, Literal
@@ -114,13 +114,17 @@ def save_record(wheel: Path, record: Record) -> None:
     write_json(record_path(wheel), to_document(record))
 
 
-def add_results(wheel: Path, sha256: str, results: Iterable[Result]) -> Record:
-    """Keep the latest result for each target and Python, unless the wheel changed while it was being tested."""
+def add_results(wheel: Path, sha256: str, results: Iterable[Result], *, afresh: Collection[str] = ()) -> Record:
+    """Keep the latest result for each target and Python, unless the wheel changed while it was being tested.
+
+    Targets in `afresh` have one interpreter, so their earlier results go, whichever Python those name.
+    """
     with locked(wheel.with_name(f".{wheel.name}.lock")):
         record = load_record(wheel)
         if record.sha256 != sha256:
             raise BadInput(f"{wheel} changed while it was being tested", cure="Run `sitewheels smoke` on it again.")
-        latest = {(result.target, result.python): result for result in (*record.results, *results)}
+        earlier = [result for result in record.results if result.target not in afresh]
+        latest = {(result.target, result.python): result for result in (*earlier, *results)}
         record = replace(record, results=tuple(latest.values()))
         save_record(wheel, record)
     return record
