@@ -148,11 +148,12 @@ def _need_transformers():
 
 def _accepting_transformers():
     _need_transformers()
+    kit.optional("transformers.models.auto.tokenization_auto")
     return kit.optional("transformers")
 
 
 def _load_fast_and_slow(transformers, folder):
-    auto, imported = kit.timed(lambda: transformers.AutoTokenizer)
+    auto = transformers.AutoTokenizer
     auto.from_pretrained(folder, trust_remote_code=False)  # imports the model's classes, which is not load time
     fast, took = kit.timed(lambda: auto.from_pretrained(folder, trust_remote_code=False))
     if not fast.is_fast:
@@ -162,4 +163,4 @@ def _load_fast_and_slow(transformers, folder):
         other = "no slow class" if slow.is_fast else f"slow class {slow_took}"
     except Exception as error:
         other = f"slow class unusable ({type(error).__name__})"
-    return fast, f"AutoTokenizer imported in {imported}, fast class loaded in {took}, {other}"
+    return fast, f"fast class loaded in {took}, {other}"

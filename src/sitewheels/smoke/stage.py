@@ -7,11 +7,13 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from sitewheels import ui
+from sitewheels.config.site import TargetConfig
 from sitewheels.context import Context
 from sitewheels.environments.process import in_parallel
 from sitewheels.environments.targets import Target, open_target, pinned_python
 from sitewheels.errors import BadInput, BuildFailed, Refused, Unusable
 from sitewheels.files import key_of, sha256_of
+from sitewheels.publish.lookup import published_record
 from sitewheels.record import Result, add_results, load_record
 from sitewheels.smoke.beside import dependencies, installed_beside
 from sitewheels.smoke.fit import Fit, fit_of
@@ -40,7 +42,8 @@ def smoke_wheel(
 ) -> list[Result]:
     """A result for each target and Python. With no `pythons`, one that fits; `reuse` keeps passes that still hold."""
     options = options or Options()
-    name, record = parse_name(wheel.name), load_record(wheel)
+    name, published = parse_name(wheel.name), published_record(wheel)
+    record = published or load_record(wheel)
     fit, suite = fit_of(wheel, record.cpu), find_suite(context.site, name.name)
     files = [_tokenizer_digest(file, reuse) for file in (*context.site.settings.tokenizers, *options.files)]
     suite_key = key_of(suite.key(), files, options.extras, record.cpu, wheel.name)
@@ -59,7 +62,9 @@ def smoke_wheel(
             results = in_parallel(
                 lambda each: each if isinstance(each, Result) else _visit(context, trial, each, options), planned
             )
-    if any(result not in record.results for result in results):
+    if published:
+        ui.note(f"{wheel.name} is in a wheelhouse, so these results are not recorded")
+    elif any(result not in record.results for result in results):
         _save(context, wheel, record.sha256, results)
     return results
 
@@ -86,9 +91,12 @@ def _pairs(context: Context, targets: Sequence[str], pythons: Sequence[str]) -> 
     pairs = []
     for name in targets:
         config = context.site.targets[name]
-        chooses = config.base != "host" or "{python}" in repr(config)
-        pairs += [(name, pinned_python(config) or python) for python in (pythons if chooses else pythons[:1])]
+        pairs += [(name, pinned_python(config) or each) for each in pythons[: None if _chooses_python(config) else 1]]
     return list(dict.fromkeys(pairs))
+
+
+def _chooses_python(config: TargetConfig) -> bool:
+    return not pinned_python(config) and (config.base != "host" or "{python}" in repr(config))
 
 
 def _plan(context: Context, fit: Fit, name: str, python: str, suite_key: str) -> Result | Visit:
@@ -142,9 +150,8 @@ def _tokenizer_digest(file: Path, trusted: bool) -> str:
 
 
 def _save(context: Context, wheel: Path, sha256: str, results: Sequence[Result]) -> None:
-    if wheel.resolve().is_relative_to(context.site.wheelhouse.resolve()):
-        ui.note(f"{wheel.name} is in a wheelhouse, so these results are not recorded")
-    elif not os.access(wheel.parent, os.W_OK):
-        ui.warn(f"{wheel.parent} is read-only, so these results are not recorded; to publish, smoke a copy")
+    if os.access(wheel.parent, os.W_OK):
+        fixed = {result.target for result in results if not _chooses_python(context.site.targets[result.target])}
+        add_results(wheel, sha256, results, afresh=fixed)
     else:
-        add_results(wheel, sha256, results)
+        ui.warn(f"{wheel.parent} is read-only, so these results are not recorded; to publish, smoke a copy")

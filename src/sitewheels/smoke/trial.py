@@ -18,7 +18,7 @@ from sitewheels.smoke.fit import Fit, check_tags
 from sitewheels.smoke.install import find_contents, install_wheel, validate
 from sitewheels.smoke.suite import Call, Suite, stage_suite
 from sitewheels.ui import Step
-from sitewheels.wheels import read_metadata
+from sitewheels.wheels import parse_name, read_metadata
 
 DEFAULT_TIMEOUT_SECONDS = 60.0
 CLEANUP_SECONDS = 15
@@ -57,8 +57,8 @@ class Trial:
             result = self._judge(result, facts, outcomes)
         if result.status != "failed":
             answer.log.unlink(missing_ok=True)
-        missing = {each["missing"].split(".")[0] for each in outcomes if each.get("missing")}
-        return result, bool(missing - {name.split(".")[0] for name in self.shared.get("owns", ())})
+        own = tuple(f"{name}." for name in self.shared.get("owns", ()))
+        return result, any(each.get("missing") and not f"{each['missing']}.".startswith(own) for each in outcomes)
 
     def _judge(self, result: Result, facts: Facts, outcomes: list[dict[str, Any]]) -> Result:
         checks, hazards = [self.install], []
@@ -107,9 +107,11 @@ def set_up(context: Context, wheel: Path, fit: Fit, suite: Suite, options: Optio
             raise Refused("it holds no code to import")
     except Refused as refusal:
         return Trial(wheel, fit, folder, Check("install", "failed", refusal.what), staged.calls, shared)
+    by_name = parse_name(wheel.name).name.replace("-", "_")
     shared |= {
         "imports": imports,
-        "owns": sorted({*contents.packages, *suite.imports}),
+        # A script imports the package by name, and must not find the target's copy where the wheel has none.
+        "owns": sorted({*contents.packages, *suite.imports, *([by_name] if suite.scripts else [])}),
         "installed": [site],
         "path": [site, *staged.path],
         "work": staged.work,

@@ -28,7 +28,7 @@ def answer(job: dict[str, Any]) -> dict[str, Any]:
         returned = function(*job["arguments"])
         kit.refuse_other_copies()
     except BaseException as error:  # SystemExit and PyO3's PanicException are not Exceptions
-        if type(error).__name__ == "SkipTest":
+        if kit.is_skip(error):
             return {"status": "skipped", "detail": str(error)}
         missing = error.name if isinstance(error, ModuleNotFoundError) else None
         return {"status": "failed", "detail": kit.describe(error), "missing": missing}

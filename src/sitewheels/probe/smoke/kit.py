@@ -14,6 +14,7 @@ from typing import Any, Callable
 from . import processes
 
 JOB_VARIABLE = "SITEWHEELS_CHECK"
+BUSY_FILE = "busy"  # while it exists, the check is importing the package that it names
 MOST_THREADS = 16
 WORKERS = 2
 LONGEST_SOCKET_FOLDER = 70
@@ -69,13 +70,26 @@ def describe(error: BaseException) -> str:
 
 
 def optional(name: str) -> Any:
-    """One of the target's own packages. That it is absent or broken is not the wheel's fault."""
+    """One of the target's own packages. That it is absent, broken or slow is not the wheel's fault."""
+    busy = os.path.join(job()["folder"], BUSY_FILE)
+    with open(busy, "w") as file:
+        file.write(name)
     try:
         return importlib.import_module(name)
     except Exception as error:
         if isinstance(error, ModuleNotFoundError) and error.name == name.split(".")[0]:
             raise SkipTest(f"{error.name} is not installed") from None
         raise SkipTest(f"{name} cannot be imported: {type(error).__name__}: {error}") from None
+    finally:
+        os.unlink(busy)
+
+
+def is_skip(error: BaseException) -> bool:
+    """A script may excuse itself from a check. The wheel may not."""
+    import traceback
+
+    files = [frame.f_code.co_filename for frame, _ in traceback.walk_tb(error.__traceback__)]
+    return type(error).__name__ == "SkipTest" and not any(file.startswith(job()["installed"][0]) for file in files)
 
 
 def refuse_other_copies() -> None:
@@ -161,8 +175,7 @@ def _work(pipe: Any, function: Callable[..., Any], arguments: tuple[Any, ...]) -
         refuse_other_copies()
         pipe.send((None, result))
     except BaseException as error:
-        skipped = type(error).__name__ == "SkipTest"
-        pipe.send((SkipTest(str(error)) if skipped else Failed(f"in a worker: {describe(error)}"), None))
+        pipe.send((SkipTest(str(error)) if is_skip(error) else Failed(f"in a worker: {describe(error)}"), None))
 
 
 def _collect(worker: Any, pipe: Any) -> Any:

@@ -13,11 +13,12 @@ from typing import Any
 
 from ..resources import granted_cpus
 from . import processes
-from .kit import JOB_VARIABLE
+from .kit import BUSY_FILE, JOB_VARIABLE
 
 MOST_AT_ONCE = 4
 HELPER_GRACE_SECONDS = 5  # multiprocessing's fork server and resource tracker end just after their parent
 KEPT_BYTES = 6000
+MOST_OUTPUT_BYTES = 50_000_000
 # These would switch off a script's assertions, or hide that an extension turns the GIL on.
 MASKING_VARIABLES = ("PYTHONOPTIMIZE", "PYTHON_GIL", "PYTHONINSPECT")
 
@@ -27,7 +28,9 @@ def run_checks(request: dict[str, Any]) -> list[dict[str, Any]]:
     processes.prctl(processes.PR_SET_CHILD_SUBREAPER, 1)
     signal.signal(signal.SIGCHLD, signal.SIG_DFL)
     for each in (signal.SIGTERM, signal.SIGHUP):
-        signal.signal(each, signal.default_int_handler)
+        signal.signal(each, lambda number, _: sys.exit(128 + number))
+    if os.pathsep in os.getcwd():
+        sys.exit(f"PYTHONPATH cannot name {os.getcwd()}: set SITEWHEELS_CACHE to a path with no colon")
     cpus = granted_cpus()
     jobs = [
         {**request["shared"], **check, "cpus": cpus, "folder": os.path.abspath(f"check{number}")}
@@ -35,7 +38,7 @@ def run_checks(request: dict[str, Any]) -> list[dict[str, Any]]:
     ]
     try:
         outcomes = _run_jobs(jobs[:1], 1)
-        if outcomes[0]["status"] == "failed":
+        if outcomes[0]["status"] != "passed":
             return outcomes
         return outcomes + _run_jobs(jobs[1:], max(2, min(cpus, MOST_AT_ONCE)))
     finally:
@@ -84,9 +87,12 @@ def _supervise(job: dict[str, Any]) -> dict[str, Any]:
             preexec_fn=lambda: processes.prctl(processes.PR_SET_PDEATHSIG, signal.SIGKILL),
         )  # fmt: skip
     try:
-        fault = _watch(child, job)
+        fault = _watch(child, job, log)
     finally:
         processes.end_descendants(child.pid)
+    busy = os.path.join(job["folder"], BUSY_FILE)
+    if fault.startswith("hung") and os.path.exists(busy):
+        return {"status": "skipped", "detail": f"importing {_tail(busy)} took over {job['timeout']:g} s"}
     outcome, printed = _read(job, "answer.json"), _tail(log)
     if not fault and not outcome:
         fault = "exited with status 0 and no result"
@@ -100,18 +106,21 @@ def _supervise(job: dict[str, Any]) -> dict[str, Any]:
     return {**outcome, "seconds": round(time.monotonic() - started, 3)}
 
 
-def _watch(child: subprocess.Popen[bytes], job: dict[str, Any]) -> str:
+def _watch(child: subprocess.Popen[bytes], job: dict[str, Any], log: str) -> str:
     """What was wrong with the way that it ended, if anything."""
-    try:
-        code = child.wait(job["timeout"])
-    except subprocess.TimeoutExpired:
-        code = None
+    deadline = time.monotonic() + job["timeout"]
+    while child.poll() is None and time.monotonic() < deadline:
+        if os.path.getsize(log) > MOST_OUTPUT_BYTES:
+            return f"printed more than {MOST_OUTPUT_BYTES // 10**6} MB"
+        time.sleep(processes.POLL_SECONDS)
+    code = child.returncode
+    if code is None:
         for pid in processes.descendants(child.pid)[:6]:
             processes.send(pid, signal.SIGUSR1)
             time.sleep(0.2)  # one at a time, or the stacks interleave
     when = " at interpreter exit" if _read(job, "answer.json") else ""
     if code is None:
-        return f"hung{when}: not finished in {job['timeout']:g} s"
+        return f"hung{when}: not finished in {job['timeout']:g} s (--timeout)"
     if code:
         return processes.ending(code) + when
     if not processes.all_ended(HELPER_GRACE_SECONDS):
@@ -124,6 +133,7 @@ def _variables(job: dict[str, Any]) -> dict[str, str]:
     variables = {name: value for name, value in os.environ.items() if name not in MASKING_VARIABLES}
     path = [*job["path"], os.getcwd(), variables.get("PYTHONPATH", "")]
     variables["PYTHONPATH"] = os.pathsep.join(filter(None, path))
+    variables["XDG_CACHE_HOME"] = os.path.join(job["folder"], "cache")  # home quotas are small
     variables[JOB_VARIABLE] = os.path.join(job["folder"], "job.json")
     return variables
 
