@@ -20,6 +20,7 @@ DAEMON_PATH = "/usr/sbin:/usr/bin:/sbin:/bin"
 NODES = {"node1": "el9", "node2": "el9", "node3": "el9,bigmem", "old1": "el7"}
 # What the old node has of its own. Every other folder at the top is the shared file system.
 OWN_FOLDERS = ("bin", "etc", "lib", "lib32", "lib64", "libx32", "sbin", "usr", "boot", "lost+found")
+MODULES_FOLDERS = (Path("/usr/share/modules"), Path("/etc/environment-modules"))
 
 CONFIG = """\
 ClusterName=demo
@@ -133,7 +134,7 @@ def _boot_script(folder, node):
         root = folder / "old-root"
         steps += [["mount", "-t", "tmpfs", "-o", "mode=755", "--make-unbindable", "tmpfs", root]]
         steps += [["cp", "-a", f"{_old_root()}/.", root]]
-        for path in [*shared, _host_libraries()]:
+        for path in [*shared, _host_libraries(), *filter(Path.exists, MODULES_FOLDERS)]:
             steps += [["mkdir", "-p", f"{root}{path}"], ["mount", "--rbind", path, f"{root}{path}"]]
         steps += [["cp", "/etc/passwd", "/etc/group", "/etc/hosts", root / "etc"]]
         slurmd = ["chroot", root, "/usr/sbin/slurmd", *slurmd[1:]]
@@ -147,7 +148,7 @@ def _host_libraries():
 def _old_root():
     """CentOS 7's glibc and a shell, with copies of Slurm's daemons that name the host's loader."""
     context = open_context()
-    specs = [f"sysroot_{SUBDIR} 2.17.*", "libstdcxx", "libzlib", "bash", "coreutils", "grep", "sed"]
+    specs = [f"sysroot_{SUBDIR} 2.17.*", "libstdcxx", "libzlib", "bash", "coreutils", "grep", "sed", "tk 8.6.*"]
     prefix = conda_prefix(context, "node-el7", specs)
 
     def make(folder):

@@ -76,8 +76,11 @@ class Slurm:
             "cpus-per-task": options.cpus if heavy else 1,
         }  # fmt: skip
         asked = [f"--{flag}={value}" for flag, value in values.items() if value]
-        ours = [f"--job-name={_job_name(command)}", f"--chdir={command.folder}", f"--output={OUTPUT}"]
-        ours += [f"--error={OUTPUT}", "--no-requeue", "--parsable"]
+        # A pattern, in which % is special unless there is a backslash.
+        output = str(command.folder / OUTPUT)
+        output = output.replace("\\", "\\\\") if "\\" in output else output.replace("%", "%%")
+        ours = [f"--job-name={_job_name(command)}", f"--chdir={command.folder}", f"--output={output}"]
+        ours += [f"--error={output}", "--no-requeue", "--parsable"]
         return ["sbatch", "--nodes=1", "--ntasks=1", *asked, *options.args, *ours, str(job.script_path(command))]
 
     def _cluster(self) -> str:

@@ -80,14 +80,14 @@ done
 _wanted=()
 for _name in "${_load[@]}"; do
     _before=$LOADEDMODULES _full=
-    module load "$_name" ||
+    [[ $_name != -* ]] && module load "$_name" ||
         _fail "the module $_name cannot be loaded" "$(_versions "$_name") List each module after those that it needs."
     IFS=: read -ra _loaded <<<"$LOADEDMODULES"
     [ "$LOADEDMODULES" = "$_before" ] || _full=${LOADEDMODULES##*:} # what an alias stands for
     for _each in "${_loaded[@]}"; do
         [[ $_each == "$_name" || $_each == "$_name"[/.-]* && $_full != "$_name" ]] && _full=$_each
     done
-    [ -n "$_full" ] || module is-loaded "$_name" ||
+    [ -n "$_full" ] || { [ -n "$LOADEDMODULES" ] && module is-loaded "$_name"; } ||
         _fail "the module $_name was not loaded, though \`module load\` succeeded" "$(_versions "$_name")"
     # Lmod swaps or deactivates an earlier module and still succeeds.
     for _each in "${_wanted[@]}"; do
