@@ -10,6 +10,10 @@ INTERRUPTED = 130
 
 _URL_SECRET = re.compile(r"(?<=://)[^/\s]+(?=@)|(?<=/t/)[\w-]{12,}(?=/)")
 _NAMED_SECRET = re.compile(r"(?i)([?&][\w-]*(?:token|key|sig|signature|secret|password)=|authorization: )[^&\r\n'\"]+")
+_ASSIGNED_SECRET = re.compile(
+    r"""((?:_TOKEN|_KEY|SECRET|PASSWORD|\bpassword)["']? ?[=:] ?["']?|--(?:token|password)[= ]|\bBearer )[^\s'"]{4,}"""
+)
+_ISSUED_TOKEN = re.compile(r"\b(?:(?:hf|gh[opsu])_[A-Za-z0-9]{30,}|(?:github_pat_|glpat-|pypi-Ag)[\w-]{20,})")
 
 
 class SitewheelsError(Exception):
@@ -63,7 +67,8 @@ def as_error(raised: SitewheelsError | OSError) -> SitewheelsError:
 
 
 def redact(text: str) -> str:
-    """Hide the credentials that URLs and headers carry."""
+    """Hide the credentials that URLs, headers and variables carry."""
+    text = _ASSIGNED_SECRET.sub(r"\1****", _ISSUED_TOKEN.sub("****", text))
     return _NAMED_SECRET.sub(r"\1****", _URL_SECRET.sub("****", text))
 
 

@@ -7,15 +7,13 @@ from pathlib import Path
 from sitewheels.errors import BadInput
 
 # What mail, word processors and web pages put in place of what was typed.
-TYPOGRAPHY = str.maketrans(
-    {
-        **dict.fromkeys("\u00a0\u2002\u2003\u2007\u2009\u202f\u3000", " "),
-        **dict.fromkeys("\u200b\u200e\u200f\u2060\ufeff", ""),
-        **dict.fromkeys("\u2018\u2019", "'"),
-        **dict.fromkeys("\u201c\u201d", '"'),
-        **dict.fromkeys("\u2010\u2011\u2212", "-"),
-    }
-)
+TYPOGRAPHY = {
+    " ": "\u00a0\u2002\u2003\u2007\u2009\u202f\u3000",
+    "": "\u200b\u200e\u200f\u2060\ufeff",
+    "'": "\u2018\u2019",
+    '"': "\u201c\u201d",
+    "-": "\u2010\u2011\u2212",
+}
 
 # Bytes that are not UTF-8 are read as Windows-1252, one by one, since a log may mix the two.
 LENIENT = "sitewheels.windows"
@@ -56,4 +54,7 @@ def read_text(path: Path) -> str:
 
 def plain(text: str) -> str:
     """With ordinary spaces, quotes and hyphens."""
-    return text if text.isascii() else text.translate(TYPOGRAPHY)
+    for typed, lookalikes in TYPOGRAPHY.items():
+        for lookalike in lookalikes:
+            text = text.replace(lookalike, typed)  # many times faster on a large log than `translate`
+    return text

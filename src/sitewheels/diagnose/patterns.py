@@ -1,0 +1,81 @@
+"""The phrases that rules look for. Letter case, the kind of quote, indentation and line wrapping never matter.
+
+| in a phrase       | stands for                                             |
+| `{name}`          | a word, kept under that name                           |
+| `{name:version}`  | 1.53.0; also `:number`, `:path`, `:spec` and `:text`   |
+| `*`               | anything, within the line                              |
+| `...`             | anything, within the next few lines                    |
+| `<eol>`, `<eof>`  | the end of the line, and of the log                    |
+
+Every repeat is bounded, so that the time taken follows the log's size even if it is all one line.
+"""
+
+import re
+import string
+from dataclasses import dataclass
+from functools import cached_property
+
+END_OF_LOG = "\0"
+CAPTURES = {
+    "": r"[\w.+-]{1,100}",
+    "number": r"\d{1,9}",
+    "version": r"\d{1,4}(?:\.\d{1,4}){0,3}",
+    "spec": r"[\w.,<>=!~*+\[\]-]{1,100}",
+    "path": r"""[^\s'"`():]{1,400}""",
+    "text": r"[^\r\n]{1,400}?",
+}
+SIGNS = {
+    " * ": r"[^\r\n]{1,1500}?",
+    "*": r"[^\r\n]{0,1500}?",
+    " ... ": r"[\s\S]{1,600}?",
+    " ": r"\s{1,200}(?:\d{1,5}:\s{1,200})??",  # `srun --label` numbers each line
+    "'": r"""[`'"]?""",
+    "<eol>": r"(?=[ \t]{0,200}[\r\n])",
+    "<eof>": rf"\s{{0,200}}{END_OF_LOG}",
+}
+_TOKEN = re.compile("|".join([r"\{\w+(?::\w+)?\}", *map(re.escape, SIGNS), "[A-Za-z]+", "."]))
+_LETTERS_ONLY = bytes(code if chr(code) in string.ascii_lowercase else ord(" ") for code in range(256))
+
+
+def vocabulary(lowered: bytes) -> set[bytes]:
+    return set(lowered.translate(_LETTERS_ONLY).split())
+
+
+@dataclass(frozen=True)
+class Phrase:
+    text: str
+
+    @cached_property
+    def words(self) -> frozenset[bytes]:
+        """Whole words of every match. Looking these up is what spares most phrases a pass over the log."""
+        tokens = ["", *_TOKEN.findall(self.text), ""]
+        return frozenset(
+            token.lower().encode()
+            for before, token, after in zip(tokens, tokens[1:], tokens[2:], strict=False)
+            if token.isalpha() and not _may_be_letters(before) and not _may_be_letters(after)
+        )
+
+    @cached_property
+    def regex(self) -> re.Pattern[bytes]:
+        """For text in lower case."""
+        tokens = _TOKEN.findall(self.text)
+        parts = [_regex(token) for token in tokens]
+        if tokens[0].isalpha():
+            # Behind the word rather than before it, where it would cost the fast search for a fixed prefix.
+            parts[0] += f"(?<![a-z]{parts[0]})"
+        elif tokens[0].startswith("{"):
+            parts.insert(0, r"(?<![\w.+-])")
+        if tokens[-1].isalpha():
+            parts.append("(?![a-z])")
+        return re.compile("".join(parts).encode())
+
+
+def _may_be_letters(token: str) -> bool:
+    return token == "*" or (token.startswith("{") and not token.endswith((":version}", ":number}")))
+
+
+def _regex(token: str) -> str:
+    if len(token) > 1 and token.startswith("{"):
+        name, _, kind = token[1:-1].partition(":")
+        return f"(?P<{name}>{CAPTURES[kind]})"
+    return SIGNS.get(token) or re.escape(token.lower())

@@ -1,0 +1,107 @@
+"""Find phrases in a log of any size and encoding, a piece at a time."""
+
+import codecs
+import re
+from collections.abc import Collection, Iterator
+from dataclasses import dataclass
+from typing import BinaryIO
+
+from sitewheels.config.text import LENIENT, encoding_of, plain
+from sitewheels.diagnose.patterns import END_OF_LOG, Phrase, vocabulary
+from sitewheels.errors import redact
+
+PIECE = 1 << 20
+MARGIN = 1 << 13  # longer than any match: pieces overlap by this much on each side
+MOST_HITS = 100
+SHOWN_WIDTH = 400
+LINES_AFTER = 7
+
+# Colour codes, also as `cat -v` shows them and as they are left when a paste drops the escape itself.
+_ESCAPES = re.compile(r"\x1b(?:\[[0-9;?]{0,30}[A-Za-z]|\]8;[^\x07\x1b\n]{0,500}(?:\x07|\x1b\\)|\(B)")
+_PASTED_COLOURS = re.compile(r"\[(?:\d{1,3};){0,8}\d{1,3}m")
+_UNPRINTABLE = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
+# What stands before a phrase on a line that only warns or echoes a command.
+_NO_FAILURE = re.compile(rb"warn(?:ing)?[:\](]|\bwarn(?:ing)? +[-|\w]|\[w[ \d]|dlerror|^\s*\$ ")
+
+
+@dataclass(frozen=True)
+class Hit:
+    line: int
+    shown: str  # the matching lines, safe to print
+    after: str
+    values: dict[str, str]
+
+
+def scan(stream: BinaryIO, phrases: Collection[Phrase], in_warnings: Collection[Phrase]) -> dict[Phrase, list[Hit]]:
+    hits: dict[Phrase, list[Hit]] = {phrase: [] for phrase in phrases}
+    first_line = 1 - MARGIN
+    for piece in _pieces(stream):
+        lowered = piece.lower()
+        words = vocabulary(lowered)
+        for phrase, found in hits.items():
+            if len(found) >= MOST_HITS or not phrase.words <= words:
+                continue
+            line, counted = first_line, 0
+            for match in phrase.regex.finditer(lowered, MARGIN):
+                if match.start() >= len(piece) - MARGIN or len(found) >= MOST_HITS:
+                    break
+                before = lowered[max(_line_start(lowered, match.start()), match.start() - SHOWN_WIDTH) : match.start()]
+                if phrase in in_warnings or not _NO_FAILURE.search(before):
+                    line, counted = line + piece.count(b"\n", counted, match.start()), match.start()
+                    found.append(_hit(phrase, piece, match, line))
+        first_line += piece.count(b"\n", 0, len(piece) - 2 * MARGIN)
+    return {phrase: found for phrase, found in hits.items() if found}
+
+
+def _pieces(stream: BinaryIO) -> Iterator[bytes]:
+    """Clean UTF-8. Each byte of the log is inside the margins of exactly one piece."""
+    data = stream.read(PIECE)
+    decoder = codecs.getincrementaldecoder(encoding_of(data))(LENIENT)
+    kept, unfinished = b"\n" * MARGIN, ""
+    while data:
+        # A colour code may be cut in two, so the end waits for the next piece.
+        text = _clean(unfinished + decoder.decode(data))
+        piece, unfinished = kept + text[:-64].encode(), text[-64:]
+        if data := stream.read(PIECE):
+            if len(piece) > 2 * MARGIN:
+                yield piece
+            kept = piece[-2 * MARGIN :]
+        else:
+            yield piece + f"{unfinished}\n{END_OF_LOG}".encode() + b"\n" * MARGIN
+
+
+def _clean(text: str) -> str:
+    text = _ESCAPES.sub("", text.replace("^[[", "\x1b[")).replace(END_OF_LOG, "")
+    return plain(_PASTED_COLOURS.sub("", text))
+
+
+def _line_start(text: bytes, at: int) -> int:
+    earliest = max(0, at - MARGIN)
+    newline = text.rfind(b"\n", earliest, at) + 1 or earliest
+    return text.rfind(b"\r", newline, at) + 1 or newline
+
+
+def _hit(phrase: Phrase, piece: bytes, match: re.Match[bytes], line: int) -> Hit:
+    # Credentials go first, and the phrase is found again: cutting a line first could leave half of one.
+    start = _line_start(piece, match.start())
+    end = match.end()
+    for _ in range(LINES_AFTER + 1):
+        end = piece.find(b"\n", end, match.end() + MARGIN) + 1 or match.end() + MARGIN
+    text = redact(piece[start:end].decode(errors="replace")).encode() + b"\n"
+    secrets = end - start + 1 - len(text)
+    again = phrase.regex.search(text.lower(), 0 if secrets else match.start() - start)
+    begin, finish = again.span() if again else (0, 0)
+    values = {name: _printable(text[slice(*again.span(name))]) for name in again.groupdict()} if again else {}
+    rest, *after = text[finish:].splitlines() or [b""]
+    before = text[:begin] if begin < SHOWN_WIDTH else b"..." + text[begin - SHOWN_WIDTH // 4 : begin]
+    matching = (before + text[begin:finish] + rest).splitlines()
+    return Hit(line, _lines(matching, 2 * SHOWN_WIDTH), _lines(after, SHOWN_WIDTH // 2), values)
+
+
+def _lines(lines: list[bytes], width: int) -> str:
+    shown = [_printable(line[:width]).rstrip() + ("..." if len(line) > width else "") for line in lines]
+    return "\n".join(line for line in shown if line)
+
+
+def _printable(data: bytes) -> str:
+    return _UNPRINTABLE.sub("", data.decode(errors="replace"))
