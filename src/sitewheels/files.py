@@ -6,6 +6,7 @@ import os
 import uuid
 from collections.abc import Iterator
 from contextlib import contextmanager
+from functools import cache
 from pathlib import Path
 
 
@@ -51,3 +52,10 @@ def shipped(folder: str) -> Path:
     package = Path(__file__).parent
     installed = package / "data" / folder
     return installed if installed.is_dir() else package.parents[1] / folder
+
+
+@cache
+def code_key(*paths: Path) -> str:
+    """Changes with these files and folders of ours, so that an upgrade is never served an older release's work."""
+    files = [file for path in paths for file in [path, *sorted(path.rglob("*"))] if file.is_file()]
+    return key_of([sha256_of(file) for file in files if file.suffix != ".pyc"])

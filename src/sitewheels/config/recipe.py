@@ -21,8 +21,8 @@ FORMAT = 1
 @dataclass(frozen=True)
 class Edit:
     file: str = setting("The file, from the top of the source.")
-    old: str = setting("Text that must stand there exactly once.")
-    new: str = setting("What replaces it.")
+    old: str = setting("Text that must stand there exactly once.", verbatim=True)
+    new: str = setting("What replaces it.", verbatim=True)
 
 
 @dataclass(frozen=True)
@@ -40,6 +40,8 @@ class Rule:
     requires: tuple[str, ...] = setting("Build requirements beyond those in pyproject.toml.", ())
     edits: tuple[Edit, ...] = setting("Changes to the source. One that no longer applies is an error.", ())
     patches: tuple[Path, ...] = setting("Files for `patch -p1`, where an edit will not do.", ())
+    default_profile: Literal["upstream", "tuned", "pgo"] | None = setting("Their profile, if none is asked for.", None)
+    allocator: bool = setting("Whether `tuned` and `pgo` give the extension mimalloc.", False)
     crates_as_of: str = setting("`lock` takes no crate newer than this date (default: the release's own).", "")
 
     def __post_init__(self) -> None:
@@ -60,6 +62,7 @@ class RecipeFile:
     default: str = setting("The release to build when none is named (default: the newest).", "")
     imports: tuple[str, ...] = setting("Modules that the smoke test imports (default: the wheel's top level).", ())
     smoke: Path | None = setting("A script with the package's own smoke checks.", None)
+    train: Path | None = setting("A script that uses the package as its users do, for the profile `pgo`.", None)
     rules: tuple[Rule, ...] = setting("Quirks, each for a range of releases.", ())
     sha256: dict[str, str] = setting("The sha256 of each release's sdist, by version.", {})
 

@@ -102,6 +102,7 @@ class Settings:
         "Libraries never to copy into a wheel, as patterns, beyond MPI and CUDA.", (), split=values.words
     )
     tokenizers: tuple[Path, ...] = setting("The site's tokenizer.json files, which every smoke test loads.", ())
+    train_on: tuple[Path, ...] = setting("Files for the workload of `pgo`: tokenizer.json files and text.", ())
 
     def __post_init__(self) -> None:
         if not re.fullmatch(r"[a-z0-9]+(\.[a-z0-9]+)*", self.label):

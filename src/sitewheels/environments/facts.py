@@ -1,6 +1,6 @@
 """What an environment's own interpreter says it has."""
 
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from dataclasses import dataclass
 
 from packaging.tags import Tag, compatible_tags, cpython_tags
@@ -46,3 +46,8 @@ def python_tags(python: str, platforms: list[str]) -> list[Tag]:
     version = Version(python.removesuffix("t")).release
     abi = f"cp{python.replace('.', '')}"
     return [*cpython_tags(version, [abi], platforms), *compatible_tags(version, abi.removesuffix("t"), platforms)]
+
+
+def runs_on_python(tags: Collection[Tag], python: str) -> bool:
+    """Whether a wheel with these tags suits that Python, on whatever platform it is for."""
+    return not set(tags).isdisjoint(python_tags(python, [tag.platform for tag in tags]))

@@ -22,9 +22,9 @@ class Modules:
     allowed: tuple[str, ...] = ()
 
     def __post_init__(self) -> None:
-        # Both systems run what follows a newline as a command, and Lmod passes a Tcl file's path through a shell.
+        # Both systems run what follows a newline as a command, and Lmod may give a shell a Tcl file's path.
         for text in (*self.names, *map(str, self.folders)):
-            if found := re.search(r"[\x00-\x1f$`]", text):
+            if found := re.search(r"[\x00-\x1f$`;&|<>]", text):
                 cure = "Rename it: the module system would read that as a shell command."
                 raise BadInput(f"the module or module folder {text!r} has {found[0]!r} in its name", cure=cure)
 

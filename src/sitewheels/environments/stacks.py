@@ -16,6 +16,7 @@ from sitewheels.environments.compose import compose
 from sitewheels.environments.conda import SUBDIR, TRIPLE, conda_prefix, python_prefix
 from sitewheels.environments.environment import Environment, Layer
 from sitewheels.environments.facts import Facts
+from sitewheels.environments.images import portable_glibc
 from sitewheels.environments.targets import named_interpreter, pinned_python
 from sitewheels.environments.variables import Variables
 from sitewheels.files import write_text
@@ -80,7 +81,7 @@ def open_stack(context: Context, name: str, python: str, needs: Needs | None = N
     config = context.site.stacks[name]
     python = pinned_python(config) or python
     base: list[Layer] = []
-    if glibc := portable_glibc(context, config):
+    if glibc := portable_glibc(context, config, python) or ("2.17" if config.base == "portable" else ""):
         prefix = portable_prefix(context, needs or Needs(), glibc)
         interpreter = [str(python_prefix(context, python) / "bin" / "python")]
         tools = {"CC": "gcc", "CXX": "g++", "AR": "ar", "RANLIB": "ranlib"}
@@ -96,10 +97,6 @@ def open_stack(context: Context, name: str, python: str, needs: Needs | None = N
         interpreter = ["/bin/sh", "-c", _FIRST_OF_TWO, "sh", f"python{python}", "python3"]
     environment = compose(context, f"stack {name}", config, python, interpreter=interpreter, base=base, isolated=True)
     return Stack(name, config, environment, portable=bool(glibc))
-
-
-def portable_glibc(context: Context, config: StackConfig) -> str:
-    return "2.17" if config.base == "portable" else ""
 
 
 def portable_prefix(context: Context, needs: Needs, glibc: str = "2.17") -> Path:

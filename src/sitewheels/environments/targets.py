@@ -56,7 +56,7 @@ def open_target(context: Context, name: str, python: str) -> Target:
     environment = compose(
         context, f"target {name}", config, python, interpreter=[interpreter], base=base, isolated=False
     )
-    return Target(name, environment, key_of(name, config, python, interpreter))
+    return Target(name, environment, key_of(name, config, python, interpreter, environment.identity))
 
 
 def pinned_python(place: Place) -> str | None:

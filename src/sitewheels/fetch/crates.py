@@ -23,6 +23,8 @@ from sitewheels.fetch.project import read_toml
 from sitewheels.fetch.source import Source
 from sitewheels.files import key_of, replacing, sha256_of, write_json
 
+RUST_OF_EDITION = {"2021": "1.56", "2024": "1.85"}
+
 
 @dataclass(frozen=True)
 class Crate:
@@ -105,9 +107,15 @@ def _prepare(
     (work / "vendor").mkdir(exist_ok=True)
     locked = [_describe(entry, work / "vendor") for entry in read_toml(lock)["package"]]
     needed = _needed(cargo, source, manifest)
+    for crate in locked:
+        if crate.sha256 and (crate.name, crate.version) not in needed:
+            _spare_old_cargo(work / "vendor" / f"{crate.name}-{crate.version}")
+    lock_sha256 = sha256_of(lock)
+    if "git+" not in (text := lock.read_text()):  # version 4 differs only in how it writes git URLs
+        lock.write_text(text.replace("\nversion = 4\n", "\nversion = 3\n", 1))
     return Crates(
         str(lock.relative_to(tree)),
-        sha256_of(lock),
+        lock_sha256,
         origin,
         _replaced_sources(done.output),
         tuple(locked),
@@ -117,8 +125,17 @@ def _prepare(
 
 def _describe(entry: dict[str, str], vendor: Path) -> Crate:
     package = read_toml(vendor / f"{entry['name']}-{entry['version']}" / "Cargo.toml").get("package", {})
-    rust = package.get("rust-version", "")
+    rust = package.get("rust-version") or RUST_OF_EDITION.get(package.get("edition", ""), "")
     return Crate(entry["name"], entry["version"], package.get("license", ""), entry.get("checksum", ""), rust)
+
+
+def _spare_old_cargo(crate: Path) -> None:
+    """cargo reads the manifests of other platforms' crates too, and stops at an edition that it does not know."""
+    manifest, checksums = crate / "Cargo.toml", crate / ".cargo-checksum.json"
+    text = manifest.read_text(encoding="utf-8")
+    if (older := text.replace('edition = "2024"', 'edition = "2021"').replace('resolver = "3"', "")) != text:
+        manifest.write_text(older, encoding="utf-8")
+        write_json(checksums, {**json.loads(checksums.read_bytes()), "files": {}})
 
 
 def _needed(cargo: Cargo, source: Source, manifest: Path) -> set[tuple[str, str]]:

@@ -15,6 +15,7 @@ from sitewheels.fetch.source import Source
 
 # Crates of the release's day may have been yanked since; then the nearest later day that resolves will do.
 DAYS_LATER = (1, 90, 180, 365, 730)
+_UNAVAILABLE = re.compile(r"failed to select a version for the requirement `([\w-]+) = .*\(locked to ")
 
 
 def lock_path(cargo: Cargo, manifest: Path) -> Path:
@@ -28,7 +29,7 @@ def is_current(cargo: Cargo, lock: Path) -> bool:
     if not lock.exists():
         return False
     done = cargo.run("update", "--workspace", "--locked", cwd=lock.parent)
-    if done.status and "--locked" not in done.output:
+    if done.status and "--locked" not in done.output and not _UNAVAILABLE.search(done.output):
         raise BuildFailed("cargo could not read the crate index", why=done.tail(), log=cargo.log)
     return not done.status
 
@@ -39,7 +40,8 @@ def resolve_lock(
     """Write `lock`, changing a stale one as little as possible, with crates that this Rust can build."""
     as_of = next((rule.crates_as_of for rule in reversed(rules) if rule.crates_as_of), source.released)
     if lock.exists():
-        attempts = [("update", "--workspace")]
+        unavailable = _UNAVAILABLE.search(cargo.run("update", "--workspace", "--locked", cwd=lock.parent).output)
+        attempts = [("update", unavailable[1] if unavailable else "--workspace")]
     else:
         days = DAYS_LATER if as_of and cargo.version >= CURRENT_CARGO else ()
         dates = [datetime.date.fromisoformat(as_of) + datetime.timedelta(later) for later in days]

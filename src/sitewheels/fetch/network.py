@@ -4,7 +4,7 @@ import os
 from collections.abc import Callable, Iterator
 from functools import cache
 from pathlib import Path
-from typing import TypeVar
+from typing import Any, TypeVar
 
 import httpx2
 from unearth import Link, PackageFinder, collector
@@ -86,7 +86,7 @@ def _indexes() -> list[str]:
 
 
 @cache
-def _client() -> PyPIClient:
+def _client() -> Any:  # a PyPIClient, which does not type-check as unearth's own Fetcher
     settings = pip_settings().values
     return PyPIClient(
         trusted_hosts=pip_settings().words("trusted-host"),

@@ -15,7 +15,7 @@ from sitewheels.publish import pages, store
 from sitewheels.publish.change import FOLDER_MODE, Change
 from sitewheels.publish.entries import Entry
 from sitewheels.publish.layout import GENERIC, OUR_NAMES, House, layer_of, open_house
-from sitewheels.publish.rebuild import Rebuilt, rebuild, rebuild_project
+from sitewheels.publish.rebuild import Rebuilt, rebuild_all, rebuild_project
 
 LOCK = ".lock"
 PENDING = ".pending"
@@ -26,25 +26,20 @@ class Editor:
     def __init__(self, root: Path, aside: Path) -> None:
         self.house = open_house(root)
         self.change = Change(root, aside)
-        self.rebuilt = Rebuilt()
 
     def need_folder(self, folder: str) -> None:
-        """A new layer's indexes must also list all of `generic`, which takes one pass over the projects."""
         if folder not in self.house.folders:
             self.change.make_folder(self.house.root / folder)
-            self.house = open_house(self.house.root)
-        indexed = self.house.description.get("folders")
-        if indexed is None or set(self.house.layers) - set(map(layer_of, indexed)):
-            self.rebuild()
+            self.catch_up()
 
-    def rebuild(self) -> None:
+    def _rebuild(self) -> None:
         self.begin(EVERYTHING)
         self.change.commit()
-        self.rebuilt = rebuild(self.change, self.house)
-        for note in self.rebuilt.notes:
+        rebuilt = rebuild_all(self.change, self.house)
+        for note in rebuilt.notes:
             ui.warn(note)
-        if self.rebuilt.adopted:
-            ui.note(f"adopted {self.rebuilt.adopted} wheels where they are")
+        if rebuilt.adopted:
+            ui.note(f"adopted {rebuilt.adopted} wheels where they are")
         self.end()
 
     def begin(self, project: str) -> None:
@@ -64,10 +59,14 @@ class Editor:
         self.change.commit()
         self.house = open_house(self.house.root)
 
-    def recover(self) -> None:
+    def catch_up(self, *, everything: bool = False) -> None:
+        self.house = open_house(self.house.root)
+        indexed = self.house.description.get("folders")
+        # A new layer's indexes must also list all of `generic`, which takes one pass over the projects.
+        unindexed = indexed is None or set(self.house.layers) - set(map(layer_of, indexed))
         project = (self.change.read(self.house.root / PENDING) or b"").decode()
-        if project == EVERYTHING:
-            self.rebuild()
+        if everything or unindexed or project == EVERYTHING:
+            self._rebuild()
         elif project:
             ui.note(f"finishing an interrupted change to {project}")
             if entries := rebuild_project(self.change, self.house, project, (), Rebuilt()):
@@ -76,7 +75,7 @@ class Editor:
 
 
 @contextmanager
-def editing(root: Path) -> Iterator[Editor]:
+def editing(root: Path, *, rebuild: bool = False) -> Iterator[Editor]:
     house = open_house(root)
     try:
         if not house.description:
@@ -84,8 +83,8 @@ def editing(root: Path) -> Iterator[Editor]:
         with locked(house.root / LOCK, lambda: ui.note("waiting for another publisher")) as claim:
             try:
                 editor = Editor(house.root, claim)
-                editor.recover()
-                editor.need_folder(GENERIC)
+                editor.change.make_folder(house.root / GENERIC)
+                editor.catch_up(everything=rebuild)
                 yield editor
             except FileNotFoundError as error:
                 if claim.exists():

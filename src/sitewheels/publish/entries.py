@@ -10,7 +10,8 @@ from typing import Any
 
 from packaging.version import Version
 
-from sitewheels.publish.layout import FOLDER_LEVELS, PREFERRED, House, damaged, read_document
+from sitewheels.errors import BadInput
+from sitewheels.publish.layout import FOLDER_LEVELS, PREFERRED, House, damaged, listing, read_document
 from sitewheels.wheels import WheelName, parse_name
 
 parsed_name = lru_cache(maxsize=4096)(parse_name)
@@ -91,6 +92,19 @@ def listed_entries(house: House, project: str) -> list[Entry]:
         return [_entry(each) for each in document["wheels"]]
     except (KeyError, TypeError, AttributeError) as error:
         raise damaged(path, error) from error
+
+
+def flat_wheels(house: House) -> tuple[dict[str, list[str]], list[str]]:
+    """The paths in the flat folders: wheels by project, and whatever else is there."""
+    wheels: dict[str, list[str]] = {}
+    others = []
+    for folder in house.folders:
+        for filename in listing(house.root / folder):
+            try:
+                wheels.setdefault(parsed_name(filename).name, []).append(f"{folder}/{filename}")
+            except BadInput:
+                others.append(f"{folder}/{filename}")
+    return wheels, others
 
 
 def record_files(house: House, project: str) -> list[Path]:

@@ -73,6 +73,15 @@ class House:
         return self.root / "wheelhouse.json"
 
     @property
+    def location(self) -> Path:
+        """The path that pip's settings name."""
+        return Path(self.description.get("location", self.root))
+
+    @property
+    def moved(self) -> bool:
+        return not (os.path.exists(self.location) and self.location.samefile(self.root))
+
+    @property
     def layers(self) -> list[str]:
         return sorted({"", *map(layer_of, self.folders)})
 

@@ -7,41 +7,28 @@ from sitewheels import ui
 from sitewheels.errors import BadInput
 from sitewheels.publish import pages, store
 from sitewheels.publish.change import Change
-from sitewheels.publish.entries import Entry, parsed_name, record_files, recorded_entry
+from sitewheels.publish.entries import Entry, flat_wheels, record_files, recorded_entry
 from sitewheels.publish.layout import Damaged, House, listing, open_house, read_document
 from sitewheels.wheels import read_metadata_bytes
 
 
 @dataclass
 class Rebuilt:
-    wheels: int = 0
     adopted: int = 0
     notes: list[str] = field(default_factory=list)
 
 
-def flat_wheels(house: House) -> tuple[dict[str, list[str]], list[str]]:
-    """The paths in the flat folders: wheels by project, and whatever else is there."""
-    wheels: dict[str, list[str]] = {}
-    others = []
-    for folder in house.folders:
-        for filename in listing(house.root / folder):
-            try:
-                wheels.setdefault(parsed_name(filename).name, []).append(f"{folder}/{filename}")
-            except BadInput:
-                others.append(f"{folder}/{filename}")
-    return wheels, others
-
-
-def rebuild(change: Change, house: House) -> Rebuilt:
+def rebuild_all(change: Change, house: House) -> Rebuilt:
     done = Rebuilt()
     wheels, _ = flat_wheels(house)
-    projects = sorted({*wheels, *listing(house.root / "files")})
+    projects = sorted({*wheels, *listing(house.root / "files"), *house.projects()})
     # All of this can be made again, and a flush for each file would take hours.
     change.durable = False
-    with ui.step(f"index {house.root}") as step:
-        for count, project in enumerate(projects):
-            step.update(f"{count} of {len(projects)} projects")
-            rebuild_project(change, house, project, wheels.get(project, ()), done)
+    if projects:
+        with ui.step(f"index {house.root}") as step:
+            for count, project in enumerate(projects):
+                step.update(f"{count} of {len(projects)} projects")
+                rebuild_project(change, house, project, wheels.get(project, ()), done)
     change.durable = True
     house = open_house(house.root)
     pages.write_lists(change, house)
@@ -73,7 +60,6 @@ def rebuild_project(change: Change, house: House, project: str, paths: Iterable[
     else:
         pages.remove_project(change, house, project)
     change.commit()
-    done.wheels += len(entries)
     return entries
 
 

@@ -63,8 +63,8 @@ def adopt(change: Change, house: House, folder: str, filename: str) -> Entry:
     entry, metadata = describe(wheel, folder, sha256_of(wheel))
     entry = replace(entry, adopted=True, history=(event("adopted"),))
     stored = house.root / entry.stored()
-    if stored.exists() and not stored.samefile(wheel) and sha256_of(stored) != entry.sha256:
-        stored.rename(stored.with_name(f"{filename}.{sha256_of(stored)[:12]}.displaced"))
+    if stored.exists() and not same_bytes(stored, wheel):
+        stored.rename(_displaced(stored, stored))
     change.link(wheel, stored, or_symlink=True)
     enter(change, house, entry, metadata, {"format": FORMAT, "sha256": entry.sha256})
     return entry
@@ -96,11 +96,9 @@ def settle(
     return settled
 
 
-def write_shared(change: Change, house: House) -> None:
+def write_shared(change: Change, house: House, location: Path | None = None) -> None:
     """The few files that belong to no project. The tree may have moved, or gained a folder."""
-    location = Path(house.description.get("location", house.root))
-    if not (location.exists() and location.samefile(house.root)):
-        location = house.root
+    location = location or (house.root if house.moved else house.location)
     write_settings(change, house, location)
     pages.write_catalogue(change, house)
     description = {**house.description, "format": FORMAT, "location": str(location), "folders": house.folders}
@@ -121,6 +119,15 @@ def _place(change: Change, house: House, entry: Entry) -> None:
             continue
         if kept.is_symlink():
             change.copy(kept, kept)
-        # Never the last copy.
-        if stored.exists():
-            change.remove(offered)
+        if offered.exists() and not (stored.exists() and same_bytes(stored, offered)):
+            change.copy(offered, _displaced(offered, kept))
+        change.remove(offered)
+
+
+def same_bytes(one: Path, other: Path) -> bool:
+    return one.samefile(other) or sha256_of(one) == sha256_of(other)
+
+
+def _displaced(file: Path, beside: Path) -> Path:
+    """Where to keep bytes that someone put under a published name."""
+    return beside.with_name(f"{sha256_of(file)}.displaced")

@@ -1,0 +1,33 @@
+"""`sitewheels yank`."""
+
+import argparse
+
+from sitewheels.commands.options import add_list
+from sitewheels.context import Context, Outcome
+from sitewheels.publish.options import add_wheelhouse, reason
+from sitewheels.publish.withdrawal import yank
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("wheels", nargs="+", metavar="WHEEL", help="file names, or requirements such as NAME==1.0")
+    add_wheelhouse(parser)
+    parser.add_argument("--reason", type=reason, metavar="TEXT", help="why; recorded, and shown to users")
+    add_list(parser, "--arch", "LEVEL", "only the wheels at this CPU level")
+    parser.add_argument("--undo", action="store_true", help="bring yanked wheels back")
+    parser.add_argument("--dry-run", action="store_true", help="say what would happen, and change nothing")
+
+
+def run(args: argparse.Namespace, context: Context) -> Outcome:
+    root = args.wheelhouse or context.site.wheelhouse
+    done = yank(root, args.wheels, args.arch, args.reason or "", undo=args.undo, dry_run=args.dry_run)
+    did, would, was = (
+        ("restored", "would restore", "not yanked") if args.undo else ("yanked", "would yank", "already yanked")
+    )
+    lines = [f"{(would if args.dry_run else did) if changed else was} {entry.path}" for entry, changed in done]
+    if not (args.undo or args.dry_run):
+        lines.append("Nothing is deleted: the same command with --undo brings them back.")
+    wheels = [
+        {"path": entry.path, "sha256": entry.sha256, "action": did if changed else "unchanged"}
+        for entry, changed in done
+    ]
+    return Outcome("\n".join(lines), {"wheelhouse": root.absolute(), "dry_run": args.dry_run, "wheels": wheels})

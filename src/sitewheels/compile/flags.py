@@ -1,0 +1,80 @@
+"""Compiler flags: the stack's own without those that tie a wheel to one machine, the CPU level's and the recipe's."""
+
+import re
+import shlex
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+
+from packaging.version import Version
+
+from sitewheels.compile.inputs import Inputs
+from sitewheels.errors import BadInput
+from sitewheels.probe.cpu import LEVELS
+
+# Instruction sets, and LTO, whose objects rustc cannot link.
+_MACHINE_SPECIFIC = re.compile(
+    r"-m(arch|tune|cpu)=.*|-m(avx|sse[34]|ssse3|fma|bmi|amx|f16c|popcnt|lzcnt|movbe).*|-a?x[A-Z].*|-flto.*"
+    r"|-Ctarget-(cpu|feature)=.*"
+)
+_GCC_NAMES = {"pni": "sse3", "sse4_1": "sse4.1", "sse4_2": "sse4.2", "lahf_lm": "sahf", "bmi1": "bmi", "abm": "lzcnt"}
+
+
+@dataclass(frozen=True)
+class Flags:
+    rust: tuple[str, ...] = ()  # for every crate that goes into the wheel
+    extension: tuple[str, ...] = ()  # for rustc, when it links the extension
+    c: tuple[str, ...] = ()
+    cxx: tuple[str, ...] = ()
+    ld: tuple[str, ...] = ()  # for C extensions
+    env: Mapping[str, str] = field(default_factory=dict)
+
+    def __add__(self, more: "Flags") -> "Flags":
+        lists = {name: value + getattr(more, name) for name, value in vars(self).items() if name != "env"}
+        return Flags(**lists, env={**self.env, **more.env})
+
+    def for_record(self) -> dict[str, tuple[str, ...]]:
+        shown = {**vars(self), "env": tuple(f"{name}={value}" for name, value in self.env.items())}
+        return {name: value for name, value in shown.items() if value}
+
+
+def flags_for(inputs: Inputs) -> Flags:
+    flags = _inherited(inputs.stack.toolchain.flags) + _for_cpu(inputs.cpu, inputs.stack.toolchain.facts.machine)
+    # Stripped by the linker: that needs no further tool, and comes before patchelf as it must.
+    flags += Flags(extension=("-Clink-arg=-s",), ld=("-s",))
+    for rule in inputs.rules:
+        flags += Flags(rust=rule.rustflags, c=rule.cflags, env=rule.env)
+    return flags
+
+
+def linker_flags(inputs: Inputs) -> list[str]:
+    toolchain = inputs.stack.toolchain
+    # From 1.90 Rust would use its own lld, and bypass the stack's linker and its wrappers.
+    own_lld = toolchain.rust_version >= Version("1.90") and toolchain.facts.machine == "x86_64"
+    return [f"-Clinker={toolchain.cc.path}", *["-Clinker-features=-lld"] * own_lld]
+
+
+def baseline_cpu(machine: str) -> str:
+    return {"x86_64": "x86-64", "ppc64le": "ppc64le"}.get(machine, "generic")
+
+
+def _inherited(variables: Mapping[str, str]) -> Flags:
+    def portable(*names: str) -> tuple[str, ...]:
+        text = re.sub(r"(-C|--codegen)[ =]+", "-C", " ".join(variables.get(name, "") for name in names))
+        try:
+            return tuple(word for word in shlex.split(text) if not _MACHINE_SPECIFIC.fullmatch(word))
+        except ValueError as error:
+            raise BadInput(f"cannot read the stack's {' or '.join(names)}", why=str(error)) from error
+
+    c, cxx = portable("CPPFLAGS", "CFLAGS"), portable("CPPFLAGS", "CXXFLAGS")
+    return Flags(rust=portable("RUSTFLAGS"), c=c, cxx=cxx, ld=portable("LDFLAGS"))
+
+
+def _for_cpu(cpu: str, machine: str) -> Flags:
+    if machine != "x86_64":
+        if cpu != "generic":
+            raise BadInput(f"--cpu {cpu} is for x86-64, and the stack is on {machine}")
+        return Flags()
+    # Named even for generic, since a site's GCC may default to more; and spelt out, since GCC knows levels from 11.
+    features = [flag for level, flags in LEVELS.items() if cpu != "generic" and level <= cpu for flag in flags]
+    c = ("-march=x86-64", *(f"-m{_GCC_NAMES.get(feature, feature)}" for feature in features))
+    return Flags(rust=() if cpu == "generic" else (f"-Ctarget-cpu={cpu}",), c=c, cxx=c)

@@ -1,0 +1,1 @@
+"""Reading and editing ELF files. Nothing here knows about wheels."""

@@ -1,0 +1,1 @@
+"""fetch -> compile -> repair -> smoke, over a matrix of releases, Pythons and stacks."""

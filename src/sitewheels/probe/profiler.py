@@ -1,0 +1,27 @@
+"""Can this rustc count what its code does, and is there an llvm-profdata to read the counts?"""
+
+from __future__ import annotations
+
+import glob
+import os
+import re
+from typing import Any
+
+from .toolchain import _output
+
+
+def main(request: dict[str, Any]) -> dict[str, Any]:
+    libraries = _output(request["rustc"], "--print", "target-libdir")
+    llvm = _llvm_of(request["rustc"], "-vV")
+    has_runtime = glob.glob(os.path.join(glob.escape(libraries), "libprofiler_builtins-*"))
+    candidates = [os.path.join(libraries, "..", "bin", "llvm-profdata"), f"llvm-profdata-{llvm}", "llvm-profdata"]
+    return {
+        "error": "" if has_runtime and llvm else "its Rust was built without LLVM's profiler",
+        "llvm": llvm,
+        "profdata": next((tool for tool in candidates if _llvm_of(tool, "merge", "--version") == llvm), ""),
+    }
+
+
+def _llvm_of(*argv: str) -> str:
+    found = re.search(r"LLVM version:? (\d+)", _output(*argv))
+    return found[1] if found else ""

@@ -1,0 +1,100 @@
+"""Wheels that are broken on purpose, and a quick way to try a few checks on them."""
+
+import os
+import shutil
+import subprocess
+import tempfile
+import textwrap
+from dataclasses import replace
+from pathlib import Path
+
+import support
+
+from sitewheels import ui, wheels
+from sitewheels.context import open_context
+from sitewheels.environments.targets import open_target
+from sitewheels.probe.facts import own_python
+from sitewheels.smoke.fit import fit_of
+from sitewheels.smoke.suite import find_suite
+from sitewheels.smoke.trial import Options, set_up
+
+WORKS = "def double(number):\n    return 2 * number\n"
+
+
+def make_wheel(code=WORKS, *, name="toy", tag="py3-none-any", files=None, metadata="", folder="dist"):
+    """A wheel whose package has `code`; or with just `files`, a mapping of names to text or bytes."""
+    files = {f"{name}/__init__.py": textwrap.dedent(code)} if files is None else dict(files)
+    files[f"{name}-1.0.dist-info/METADATA"] = f"Metadata-Version: 2.1\nName: {name}\nVersion: 1.0\n{metadata}"
+    files[f"{name}-1.0.dist-info/WHEEL"] = f"Wheel-Version: 1.0\nRoot-Is-Purelib: false\nTag: {tag}\n"
+    wheel = Path(folder, f"{name}-1.0-{tag}.whl").absolute()
+    with tempfile.TemporaryDirectory() as tree:
+        for path, content in files.items():
+            write(Path(tree, path), content)
+        wheels.pack(Path(tree), wheel)
+    return wheel
+
+
+def write(path, content):
+    Path(path).parent.mkdir(parents=True, exist_ok=True)
+    Path(path).write_bytes(content if isinstance(content, bytes) else textwrap.dedent(content).encode())
+
+
+def compile_c(source, *flags):
+    """A shared library, linked against this machine's own glibc."""
+    support.require(shutil.which("cc"), "a C compiler")
+    subprocess.run(
+        ["cc", "-shared", "-fPIC", "-xc", "-", "-o", "library.so", *flags], input=source.encode(), check=True
+    )
+    return Path("library.so").read_bytes()
+
+
+def upstream(version, python="3.11"):
+    platforms = ("manylinux2014_x86_64", "manylinux2010_x86_64")
+    return Path(shutil.copy(support.upstream_wheel(f"tokenizers=={version}", python, platforms), ".")).absolute()
+
+
+def sabotaged(code, version="0.23.3"):
+    """Upstream's tokenizers, with `code` run at the end of its import."""
+    wheel = upstream(version)
+    with tempfile.TemporaryDirectory() as tree:
+        wheels.unpack(wheel, Path(tree))
+        with Path(tree, "tokenizers/__init__.py").open("a") as file:
+            file.write("\n" + textwrap.dedent(code))
+        wheels.pack(Path(tree), wheel)
+    return wheel
+
+
+def try_checks(wheel, *names, python=None, target="here", **options):
+    """The result of the import and just these checks and hazards: the whole suite costs seconds."""
+    context, python = open_context(), python or own_python()
+    suite = find_suite(context.site, wheels.parse_name(wheel.name).name)
+    with context.cache.scratch("test") as folder, ui.step("smoke") as step:
+        trial = set_up(context, wheel, fit_of(wheel, "generic"), suite, Options(**options), folder)
+        calls = tuple(call for call in trial.calls if call.name.split(":")[0] in ("import", *names))
+        assert len(calls) > len(set(names) - {"import"}), f"no such check among {names}"
+        return replace(trial, calls=calls).run(open_target(context, target, python), step)[0]
+
+
+def by_name(result):
+    return {each.name.split(":")[0]: each for each in (*result.checks, *result.hazards)}
+
+
+def only_result(run):
+    ((result,),) = (wheel["results"] for wheel in run.json["wheels"])
+    return result
+
+
+def statuses(result):
+    return {each["name"]: each["status"] for each in result["checks"] + result["hazards"]}
+
+
+def processes_marked(mark):
+    """The processes that inherited the variable MARK=`mark`."""
+    found = []
+    for pid in filter(str.isdigit, os.listdir("/proc")):
+        try:
+            if f"MARK={mark}\0".encode() in Path("/proc", pid, "environ").read_bytes():
+                found.append(int(pid))
+        except OSError:
+            continue
+    return found
