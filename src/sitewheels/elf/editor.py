@@ -10,7 +10,19 @@ from collections.abc import Collection, Iterable, Mapping, Sequence
 from itertools import count, groupby
 from pathlib import Path
 
-from sitewheels.elf.image import DT, DYNAMIC, PT_DYNAMIC, SECTION, SYMBOL, VERNAUX, VERNEED, WORD, DamagedElf, Image, mapped
+from sitewheels.elf.image import (
+    DT,
+    DYNAMIC,
+    PT_DYNAMIC,
+    SECTION,
+    SYMBOL,
+    VERNAUX,
+    VERNEED,
+    WORD,
+    DamagedElf,
+    Image,
+    mapped,
+)
 from sitewheels.elf.reader import (
     VER_FLG_WEAK, Import, Need, read_definitions, read_needs, read_version_indexes, relocated_symbols, symbol_count,
 )  # fmt: skip
@@ -72,7 +84,9 @@ def _rewrite(
     added: Collection[str],
 ) -> None:  # fmt: skip
     data, tags = image.data, image.tags
-    filler = next((entry for entry in image.entries if entry[0] == DT.NEEDED and image.string(entry[1]) == "_" * room), None)
+    filler = next(
+        (entry for entry in image.entries if entry[0] == DT.NEEDED and image.string(entry[1]) == "_" * room), None
+    )
     if not filler:
         raise DamagedElf("patchelf made no room in it")
     entries = [entry for entry in image.entries if entry != filler]
@@ -102,7 +116,9 @@ def _rewrite(
         _move_section(image, tags[DT.VERNEED], values[DT.VERNEED], len(table), files)
     # The loader reads an empty table as one record, and symbols' indexes with no table as a null pointer.
     gone = () if needs else (DT.VERNEED, DT.VERNEEDNUM, *(() if DT.VERDEF in tags else (DT.VERSYM,)))
-    _write_entries(image, [(tag, {**tags, **values}[tag] if tag in values else value) for tag, value in entries if tag not in gone])
+    _write_entries(
+        image, [(tag, {**tags, **values}[tag] if tag in values else value) for tag, value in entries if tag not in gone]
+    )
 
 
 def _version_table(needs: Mapping[int, Need], strings: Strings) -> tuple[bytes, int]:

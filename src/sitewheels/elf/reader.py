@@ -77,7 +77,9 @@ def read_elf(path: Path) -> Elf | None:
 def read_needs(image: Image) -> dict[int, Need]:
     """By the index with which symbols refer to them."""
     needs = {}
-    for at, (_, _, library, first, _) in image.chain(image.start(DT.VERNEED), VERNEED) if DT.VERNEED in image.tags else ():
+    for at, (_, _, library, first, _) in (
+        image.chain(image.start(DT.VERNEED), VERNEED) if DT.VERNEED in image.tags else ()
+    ):
         for _, (_, flags, index, name, _) in image.chain(at + first, VERNAUX):
             needs[index & VERSION_INDEX] = Need(image.string(library), image.string(name), bool(flags & VER_FLG_WEAK))
     return needs
@@ -148,10 +150,14 @@ def _symbols(image: Image, needs: dict[int, Need]) -> tuple[tuple[Import, ...], 
     count = symbol_count(image, relocated)
     table = SYMBOL.iter_unpack(image.bytes_at(image.start(DT.SYMTAB), count * SYMBOL.size))
     imports, exports = [], set()
-    for slot, ((name, info, _, section, _, _), index) in enumerate(zip(table, read_version_indexes(image, count), strict=True)):
+    for slot, ((name, info, _, section, _, _), index) in enumerate(
+        zip(table, read_version_indexes(image, count), strict=True)
+    ):
         # A program's copy of a library's variable is defined, and yet an import.
         if need := needs.get(index):
-            imports.append(Import(slot, image.string(name), need.library, need.version, info >> 4 == STB_WEAK and not section))
+            imports.append(
+                Import(slot, image.string(name), need.library, need.version, info >> 4 == STB_WEAK and not section)
+            )
         elif section and info >> 4:
             exports.add(image.string(name))
         elif not section and name and slot in relocated:

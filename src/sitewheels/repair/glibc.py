@@ -22,7 +22,9 @@ NO_RELEASE = 999  # GLIBC_PRIVATE holds for one build only
 
 def parse_release(text: str) -> int:
     if not (match := re.fullmatch(r"2\.([0-9]{1,2})", text)):
-        raise BadInput(f"{text!r} is not a glibc version", cure="Give one such as 2.17; `ldd --version` shows a node's.")
+        raise BadInput(
+            f"{text!r} is not a glibc version", cure="Give one such as 2.17; `ldd --version` shows a node's."
+        )
     return int(match[1])
 
 
