@@ -55,7 +55,8 @@ def shipped(folder: str) -> Path:
 
 
 @cache
-def code_key(*paths: Path) -> str:
+def code_key(*names: str) -> str:
     """Changes with these files and folders of ours, so that an upgrade is never served an older release's work."""
+    paths = [Path(__file__).parent / name for name in names]
     files = [file for path in paths for file in [path, *sorted(path.rglob("*"))] if file.is_file()]
     return key_of([sha256_of(file) for file in files if file.suffix != ".pyc"])

@@ -10,6 +10,7 @@ from sitewheels.compile.workshop import Workshop
 from sitewheels.context import Context
 from sitewheels.fetch.crates import Crate
 from sitewheels.fetch.source import Source
+from sitewheels.files import code_key
 
 PROFILES = ("upstream", "tuned", "pgo")
 # Through cargo, which then also has every dependency carry the bitcode that LTO needs.
@@ -32,7 +33,10 @@ def prepare(context: Context, inputs: Inputs) -> None:
 
 def profile_key(context: Context, inputs: Inputs) -> object:
     """What else decides the bytes under this profile."""
-    return [inputs.profile, _has_allocator(inputs), _is_guided(inputs) and pgo.workload_key(context, inputs)]
+    code = _is_tuned(inputs) and code_key(
+        *(f"compile/{name}" for name in ("profiles.py", "allocator.py", "allocator.c", "pgo.py"))
+    )
+    return [inputs.profile, code, _has_allocator(inputs), _is_guided(inputs) and pgo.workload_key(context, inputs)]
 
 
 def deviations(context: Context, inputs: Inputs) -> list[str]:

@@ -8,7 +8,6 @@ from pathlib import Path
 
 import cattrs
 
-from sitewheels import probe
 from sitewheels.cache import COMPLETE
 from sitewheels.compile import profiles
 from sitewheels.compile.flags import Flags, flags_for
@@ -79,9 +78,7 @@ def _keys(context: Context, inputs: Inputs) -> tuple[str, str]:
         flags_for(inputs),
         profiles.profile_key(context, inputs),
         [sha256_of(file) for file in cargo_configs],  # cargo reads them too, and cannot be told not to
-        code_key(
-            Path(__file__).parent, *(Path(probe.__path__[0], name) for name in ("compile.py", "rustc_wrapper.py"))
-        ),
+        code_key("compile/workshop.py", "probe/compile.py", "probe/rustc_wrapper.py"),
     )
     own = key_of(facts.executable, facts.markers, facts.python, backend_versions(inputs.backend))
     return f"{inputs.source.project.name}-{shared}", own
@@ -96,10 +93,11 @@ def _compile(context: Context, inputs: Inputs, out: Path) -> None:
             shutil.rmtree(workshop.folder, ignore_errors=True)
             raise
         used = {tuple(pair) for pair in report["crates"]}
+        crates = [crate for crate in inputs.prepared.crates.locked if (crate.name, crate.version) in used]
         compiled = Compiled(
             Path(report["wheel"]),
-            _describe(inputs, out.name, flags, time.monotonic() - started),
-            tuple(crate for crate in inputs.prepared.crates.locked if (crate.name, crate.version) in used),
+            _describe(context, inputs, out.name, flags, time.monotonic() - started),
+            (*crates, *profiles.added_crates(inputs)),
             report["libraries"],
         )
         if compiled.serves_any_python or inputs.stack.environment.remote:
@@ -112,7 +110,7 @@ def _load(folder: Path) -> Compiled:
     return replace(compiled, wheel=folder / compiled.wheel)
 
 
-def _describe(inputs: Inputs, key: str, flags: Flags, seconds: float) -> Build:
+def _describe(context: Context, inputs: Inputs, key: str, flags: Flags, seconds: float) -> Build:
     toolchain = inputs.stack.toolchain
     tools = {
         "rustc": toolchain.rustc.version,
@@ -128,6 +126,7 @@ def _describe(inputs: Inputs, key: str, flags: Flags, seconds: float) -> Build:
     }
     changes = [rule.why for rule in inputs.rules if rule.edits or rule.patches or rule.rustflags or rule.cflags]
     locks = {"recipe": ["Cargo.lock from the recipe"], "resolved": ["Cargo.lock resolved when it was fetched"]}
+    lock = locks.get(inputs.prepared.crates.lock_origin, [])
     return Build(
         key=key,
         stack=inputs.stack.name,
@@ -135,6 +134,6 @@ def _describe(inputs: Inputs, key: str, flags: Flags, seconds: float) -> Build:
         profile=inputs.profile,
         toolchain={name: value for name, value in tools.items() if value},
         flags={name: tuple(map(redact, words)) for name, words in flags.for_record().items()},
-        deviations=(*locks.get(inputs.prepared.crates.lock_origin, []), *changes, *profiles.deviations(inputs)),
+        deviations=(*lock, *changes, *profiles.deviations(context, inputs)),
         seconds={"compile": round(seconds, 1)},
     )

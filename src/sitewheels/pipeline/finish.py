@@ -16,7 +16,7 @@ from sitewheels.record import Record, Source, load_record, save_record
 from sitewheels.repair.stage import Goal, goal_for, repair_wheel
 from sitewheels.wheels import parse_name
 
-_CODE = [Path(__file__).parents[1] / name for name in ("repair", "elf", "wheels.py", "compile", "pipeline/finish.py")]
+_CODE = ("repair", "elf", "wheels.py", "compile/provenance.py")
 
 
 def finish_compiled(context: Context, inputs: Inputs, compiled: Compiled, targets: Sequence[Facts], out: Path) -> Path:
