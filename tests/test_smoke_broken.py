@@ -18,6 +18,15 @@ PRELUDE = "import atexit, ctypes, multiprocessing, os, sys, threading, time\nIMP
 IN_THREAD = "threading.current_thread() is not threading.main_thread()"
 WORKER = "type(multiprocessing.current_process()).__name__"
 CONCURRENT = ("threads", "fork", "fork-after-use", "spawn", "forkserver", "threads-in-workers")
+# An orphan's parent is a stranger, so the signal goes by a handle, and only to the probe that runs in this job's folder.
+KILL_SUPERVISOR = """
+import signal
+parent = os.getppid()
+handle = os.pidfd_open(parent)
+assert os.path.samefile(f"/proc/{parent}/cwd", "../..") and os.path.isdir("../../sitewheels_probe")
+signal.pidfd_send_signal(handle, signal.SIGKILL)
+time.sleep(600)
+"""
 
 IMPORTS = {
     "raises": ("raise RuntimeError('no')", "RuntimeError: no"),
@@ -30,7 +39,7 @@ IMPORTS = {
     "only its fork lives": ("os.fork() and os._exit(0)", "no result"),
     "quiet panic": ("os.write(2, b\"thread '<unnamed>' (7) panicked at src/lib.rs:1:1:\\n\")", "Rust panicked"),
     "floods": ("while True: os.write(1, b'x' * 1000000)", "printed more than"),
-    "kills its parent": ("os.kill(os.getppid(), 9); time.sleep(600)", "supervisor was killed"),
+    "kills its supervisor": (KILL_SUPERVISOR, "supervisor was killed"),
 }
 
 

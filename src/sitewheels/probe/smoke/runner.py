@@ -17,6 +17,7 @@ from .kit import BUSY_FILE, JOB_VARIABLE
 
 MOST_AT_ONCE = 4
 HELPER_GRACE_SECONDS = 5  # multiprocessing's fork server and resource tracker end just after their parent
+CANNOT_RUN = 3
 KEPT_BYTES = 6000
 MOST_OUTPUT_BYTES = 50_000_000
 # These would switch off a script's assertions, or hide that an extension turns the GIL on.
@@ -38,7 +39,7 @@ def run_checks(request: dict[str, Any]) -> list[dict[str, Any]]:
     ]
     try:
         outcomes = _run_jobs(jobs[:1], 1)
-        if outcomes[0]["status"] != "passed":
+        if not outcomes or outcomes[0]["status"] != "passed":
             return outcomes
         return outcomes + _run_jobs(jobs[1:], max(2, min(cpus, MOST_AT_ONCE)))
     finally:
@@ -53,8 +54,10 @@ def _run_jobs(jobs: list[dict[str, Any]], at_once: int) -> list[dict[str, Any]]:
             job = waiting.pop(0)
             running[_fork_supervisor(job)] = job
             continue
-        pid, _ = os.wait()
+        pid, status = os.wait()
         if pid in running:
+            if os.WIFEXITED(status) and os.WEXITSTATUS(status) == CANNOT_RUN:
+                sys.exit(f"the check {running[pid]['name']} could not be run")
             job = running.pop(pid)
             outcome = _read(job, "outcome.json") or {"status": "failed", "detail": "its supervisor was killed"}
             outcomes[job["folder"]] = outcome
@@ -72,7 +75,7 @@ def _fork_supervisor(job: dict[str, Any]) -> int:
         _write(job, "outcome.json", _supervise(job))
     except Exception:  # out of processes or disk: the target's fault, so there must be no verdict
         traceback.print_exc()
-        processes.send(os.getppid(), signal.SIGTERM)
+        os._exit(CANNOT_RUN)
     finally:
         os._exit(0)
 
