@@ -1,18 +1,22 @@
 """`sitewheels publish`."""
 
 import argparse
+import os
+from collections.abc import Iterator
 from pathlib import Path
 
-from sitewheels.publish.options import add_wheelhouse, reason
 from sitewheels.context import Context, Outcome
 from sitewheels.errors import BadInput, Refused
 from sitewheels.publish import report
 from sitewheels.publish.layout import open_house
+from sitewheels.publish.options import add_wheelhouse, reason
 from sitewheels.publish.stage import publish
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("wheels", nargs="*", type=Path, metavar="WHEEL", help="wheels or folders (default: dist)")
+    parser.add_argument(
+        "wheels", nargs="*", type=Path, metavar="WHEEL", help="wheels, or folders to search (default: dist)"
+    )
     add_wheelhouse(parser)
     parser.add_argument(
         "--override", type=reason, metavar="REASON", help="publish wheels that the gate refuses, and record why"
@@ -35,6 +39,15 @@ def _wheels_in(path: Path, *, folder: bool = False) -> list[Path]:
     """Oldest first, so that the latest of several builds gets the highest build tag."""
     if not (folder or path.is_dir()):
         return [path]
-    if wheels := sorted(path.glob("*.whl"), key=lambda wheel: (wheel.stat().st_mtime, wheel)):
+    if wheels := sorted(_beneath(path), key=lambda wheel: (wheel.stat().st_mtime, wheel)):
         return wheels
     raise BadInput(f"there are no wheels in {path}", cure="Run `sitewheels build` first, or name the wheels.")
+
+
+def _beneath(top: Path) -> Iterator[Path]:
+    """Not what hidden folders and wheelhouses hold, which `publish .` would otherwise meet."""
+    for folder, folders, files in os.walk(top):
+        folders[:] = [
+            name for name in folders if not (name.startswith(".") or Path(folder, name, "wheelhouse.json").exists())
+        ]
+        yield from (Path(folder, name) for name in files if name.endswith(".whl") and not name.startswith("."))

@@ -62,8 +62,8 @@ def audit_shared(house: House, others: Sequence[str]) -> Iterator[Finding]:
         yield Finding("index", "warning", detail, f"{REBUILD} or the next publish writes them again.")
     for path in others:
         yield Finding("index", "warning", f"{path} is not a wheel", "Flat folders should hold wheels alone.")
-    for path in house.root.glob("*.whl"):
-        yield Finding("index", "warning", f"{path.name} is in no CPU level's folder", "Move it into generic/.")
+    for stray in house.root.glob("*.whl"):
+        yield Finding("index", "warning", f"{stray.name} is in no CPU level's folder", "Move it into generic/.")
 
 
 def audit_permissions(house: House) -> Iterator[Finding]:
@@ -110,5 +110,9 @@ def _identity(file: Path) -> tuple[int, int]:
 
 def _stale(house: House, trial: Change) -> Iterator[Finding]:
     for path in dict.fromkeys(trial.touched):
-        state = "does not agree with the records" if path.exists() else "is missing"
-        yield Finding("index", "failed", f"{path.relative_to(house.root)} {state}", f"Run {REBUILD}.")
+        name = str(path.relative_to(house.root))
+        if name in pages.ASSETS and path.exists():
+            yield Finding("index", "warning", f"{name} is not this release's", f"{REBUILD} writes it again.")
+        else:
+            state = "does not agree with the records" if path.exists() else "is missing"
+            yield Finding("index", "failed", f"{name} {state}", f"Run {REBUILD}.")

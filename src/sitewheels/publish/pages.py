@@ -17,6 +17,7 @@ HEAD = (
 INDEX_HEAD = HEAD.format("Simple index")
 NAMES_HEAD = "// One line for each project.\n"
 NAMES = "catalogue/names.js"
+ASSETS = ("index.html", "catalogue/catalogue.css", "catalogue/catalogue.js")
 
 
 def write_project(change: Change, house: House, project: str, entries: Sequence[Entry]) -> None:
@@ -73,16 +74,11 @@ def write_lists(change: Change, house: House) -> None:
     write(house.root / NAMES, NAMES_HEAD, [_script("listed", name) for name in house.projects()])
 
 
-def write_catalogue(change: Change, house: House) -> None:
-    here = Path(__file__).parent / "catalogue"
-    change.write(house.root / "index.html", (here / "index.html").read_bytes())
-    for name in ("catalogue.css", "catalogue.js"):
-        change.write(house.root / "catalogue" / name, (here / name).read_bytes())
-    views = [
-        {"name": view.name, "index": view.index, "layer": view.layer, "find_links": house.find_links(view)}
-        for view in house.views
-    ]
-    change.write(house.root / "catalogue" / "views.js", _script("views", views))
+def write_catalogue(change: Change, house: House, location: Path) -> None:
+    for path in ASSETS:
+        change.write(house.root / path, (Path(__file__).parent / "catalogue" / Path(path).name).read_bytes())
+    views = [{"name": view.name, "index": view.index, "find_links": house.find_links(view)} for view in house.views]
+    change.write(house.root / "catalogue" / "views.js", _script("views", views, str(location)))
 
 
 def _root_page(house: House, view: View) -> Path:

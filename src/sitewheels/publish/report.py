@@ -17,6 +17,7 @@ def document(house: House, decisions: Sequence[Decision], dry_run: bool) -> dict
             "wheel": each.wheel, "action": each.action, "sha256": each.entry.sha256,
             "path": None if each.action == "refused" else each.entry.path, "aliases": each.entry.aliases,
             "override": each.entry.override, "reasons": each.reasons, "warnings": each.warnings,
+            "supersedes": each.supersedes,
         }
         for each in decisions
     ]  # fmt: skip
@@ -55,6 +56,7 @@ def _lines(decision: Decision, went_in: str) -> list[str]:
         return [f"already there {entry.path}", *(f"  warning: {each}" for each in decision.warnings)]
     notes = [f"passed on {', '.join(entry.tested)}"] if entry.tested else []
     notes += [f"overridden ({entry.override}): {reason}" for reason in decision.reasons]
+    notes += [f"a rebuild, which installers will prefer to {path}" for path in decision.supersedes[-1:]]
     notes += [f"also named {alias}, so that installers prefer it" for alias in entry.aliases]
     notes += [f"warning: {each}" for each in decision.warnings]
     if manylinux_only(entry) and entry.release.local:

@@ -14,7 +14,7 @@ from sitewheels.publish import gate, store
 from sitewheels.publish.editing import Editor, editing
 from sitewheels.publish.entries import Entry, event, listed_entries
 from sitewheels.publish.layout import House, open_house
-from sitewheels.publish.ranking import hides_behind, published_name
+from sitewheels.publish.ranking import hides_behind, outranks, published_name
 from sitewheels.record import Record, load_record, record_path, to_document
 
 
@@ -34,6 +34,7 @@ class Decision:
     entry: Entry
     reasons: Sequence[str] = ()  # why the gate refused it, or would have
     warnings: Sequence[str] = ()
+    supersedes: Sequence[str] = ()  # earlier builds in its folder, which installers will now pass over
 
 
 def publish(
@@ -80,14 +81,15 @@ def _decide(site: Site, candidate: Candidate, entries: Sequence[Entry]) -> Decis
     if candidate.objections and not entry.override:
         return Decision(candidate.wheel, "refused", entry, candidate.objections)
     entry = replace(entry, filename=published_name(entry.filename, entry.folder, entries))
+    rivals = [each for each in entries if each.release == entry.release and not each.yanked]
     warnings = gate.cautions(candidate.record, site.required_targets) + [
         f"some pips will prefer {worse.path} to {better.path}, which lacks a linux_* tag; yank one of them"
-        for rival in entries
-        if rival.release == entry.release and not rival.yanked
+        for rival in rivals
         for better, worse in ((entry, rival), (rival, entry))
         if hides_behind(better, worse)
     ]
-    return Decision(candidate.wheel, "published", entry, candidate.objections, warnings)
+    earlier = [each.path for each in rivals if each.folder == entry.folder and outranks(entry, each)]
+    return Decision(candidate.wheel, "published", entry, candidate.objections, warnings, earlier)
 
 
 def _publish_one(site: Site, editor: Editor, candidate: Candidate) -> Decision:

@@ -100,7 +100,7 @@ def write_shared(change: Change, house: House, location: Path | None = None) -> 
     """The few files that belong to no project. The tree may have moved, or gained a folder."""
     location = location or (house.root if house.moved else house.location)
     write_settings(change, house, location)
-    pages.write_catalogue(change, house)
+    pages.write_catalogue(change, house, location)
     description = {**house.description, "format": FORMAT, "location": str(location), "folders": house.folders}
     change.write_json(house.description_file, description)
 

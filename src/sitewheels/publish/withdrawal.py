@@ -46,7 +46,7 @@ def _choose(house: House, named: Sequence[str], archs: Sequence[str]) -> list[En
     chosen: dict[str, Entry] = {}
     for text in named:
         if text.endswith(".whl"):
-            project, entries = parsed_name(Path(text).name).name, _by_file(house, Path(text))
+            project, entries = str(parsed_name(Path(text).name).name), _by_file(house, Path(text))
         else:
             wanted = selection.parse_wanted(text)
             if not wanted.versions:
