@@ -56,7 +56,7 @@ def read_order(args: argparse.Namespace, context: Context) -> Order:
 
 def run(args: argparse.Namespace, context: Context) -> Outcome:
     order = read_order(args, context)
-    preflight(context)
+    preflight(context, order.stacks)
     gatherer = Gatherer(context, order)
     items = gatherer.gather()
     if args.dry_run:

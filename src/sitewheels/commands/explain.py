@@ -10,7 +10,7 @@ from sitewheels import ui
 from sitewheels.context import Context, Outcome
 from sitewheels.diagnose.explain import Finding, explain_stream
 from sitewheels.diagnose.rulebook import rulebook
-from sitewheels.diagnose.site_modules import module_advice
+from sitewheels.diagnose.site_modules import site_advice
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -46,8 +46,8 @@ def run(args: argparse.Namespace, context: Context) -> Outcome:
 
 def _with_site_module(context: Context, finding: Finding) -> Finding:
     name = next(rule.module for rule in rulebook().rule if rule.id == finding.rule)
-    advice = module_advice(context, name, finding.values.get("needs", "")) if name else ""
-    return replace(finding, cure=f"{finding.cure}\n{advice}") if advice else finding
+    advice = site_advice(context, name, finding.values) if name else []
+    return replace(finding, cure="\n".join([finding.cure, *advice]))
 
 
 def _render(finding: Finding, heading: str) -> str:

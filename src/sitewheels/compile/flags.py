@@ -8,6 +8,7 @@ from dataclasses import dataclass, field
 from packaging.version import Version
 
 from sitewheels.compile.inputs import Inputs
+from sitewheels.environments.stacks import Toolchain
 from sitewheels.errors import BadInput
 from sitewheels.probe.cpu import LEVELS
 
@@ -38,7 +39,7 @@ class Flags:
 
 
 def flags_for(inputs: Inputs) -> Flags:
-    flags = _inherited(inputs.stack.toolchain.flags) + _for_cpu(inputs.cpu, inputs.stack.toolchain.facts.machine)
+    flags = inherited_flags(inputs.stack.toolchain.flags) + _for_cpu(inputs.cpu, inputs.stack.toolchain.facts.machine)
     # Stripped by the linker: that needs no further tool, and comes before patchelf as it must.
     flags += Flags(extension=("-Clink-arg=-s",), ld=("-s",))
     for rule in inputs.rules:
@@ -46,8 +47,7 @@ def flags_for(inputs: Inputs) -> Flags:
     return flags
 
 
-def linker_flags(inputs: Inputs) -> list[str]:
-    toolchain = inputs.stack.toolchain
+def linker_flags(toolchain: Toolchain) -> list[str]:
     # From 1.90 Rust would use its own lld, and bypass the stack's linker and its wrappers.
     own_lld = toolchain.rust_version >= Version("1.90") and toolchain.facts.machine == "x86_64"
     return [f"-Clinker={toolchain.cc.path}", *["-Clinker-features=-lld"] * own_lld]
@@ -57,7 +57,7 @@ def baseline_cpu(machine: str) -> str:
     return {"x86_64": "x86-64", "ppc64le": "ppc64le"}.get(machine, "generic")
 
 
-def _inherited(variables: Mapping[str, str]) -> Flags:
+def inherited_flags(variables: Mapping[str, str]) -> Flags:
     def portable(*names: str) -> tuple[str, ...]:
         text = re.sub(r"(-C|--codegen)[ =]+", "-C", " ".join(variables.get(name, "") for name in names))
         try:

@@ -52,17 +52,15 @@ def check_stack(context: Context, stack: Stack, source: Source, rules: Sequence[
     objection = f"Python {python} was asked for" if python not in (None, has) else python_objection(source, has)
     if objection:
         fitting = [python] if python else fitting_pythons(source)
-        advice = _advice(context, stack, "python", [SpecifierSet(f"=={each.removesuffix('t')}.*") for each in fitting])
-        raise Unusable(
-            f"stack {stack.name} has Python {has}, which will not do for {source}", why=objection, cure=advice
-        )
+        cure = advice(context, stack, "python", [SpecifierSet(f"=={each.removesuffix('t')}.*") for each in fitting])
+        raise Unusable(f"stack {stack.name} has Python {has}, which will not do for {source}", why=objection, cure=cure)
     needed = {"gcc": toolchain.cc, "rust": toolchain.rustc, "cargo": toolchain.cargo}
     for name, tool in needed.items() if source.project.manifest else ():
         if not tool.path:
-            advice = _advice(
+            cure = advice(
                 context, stack, name.replace("cargo", "rust"), [SpecifierSet(needs_of(rules).rust * (name != "gcc"))]
             )
-            raise Unusable(f"stack {stack.name} has no working {name}", why=tool.error, cure=advice)
+            raise Unusable(f"stack {stack.name} has no working {name}", why=tool.error, cure=cure)
     for rule in rules if source.project.manifest else ():
         _check_rust(context, stack, source, rule.rust, rule.why, rules)
 
@@ -78,10 +76,10 @@ def _check_rust(context: Context, stack: Stack, source: Source, wanted: str, why
     if not SpecifierSet(wanted).contains(stack.toolchain.rust_version):
         what = f"stack {stack.name} has Rust {stack.toolchain.rust}, and {source} needs {wanted}"
         fitting = SpecifierSet(wanted) & SpecifierSet(needs_of(rules).rust)
-        raise Unusable(what, why=why, cure=_advice(context, stack, "rust", [fitting]))
+        raise Unusable(what, why=why, cure=advice(context, stack, "rust", [fitting]))
 
 
-def _advice(context: Context, stack: Stack, module: str, ranges: Sequence[SpecifierSet]) -> str:
+def advice(context: Context, stack: Stack, module: str, ranges: Sequence[SpecifierSet]) -> str:
     if stack.portable:
         return f"Add a rule with the `{module}` range that it needs to the package's recipe."
     offered = [

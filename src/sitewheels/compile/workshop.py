@@ -97,7 +97,7 @@ class Workshop:
         remaps = [f"--remap-path-prefix={path}={name}" for path, name in self._renamed_folders().items()]
         settings = {
             "baseline": [baseline_cpu(self.inputs.stack.toolchain.facts.machine)],
-            "every": linker_flags(self.inputs),
+            "every": linker_flags(self.inputs.stack.toolchain),
             "target": [*remaps, *flags.rust],
             "extension": [*self._static_libstdcxx(), *flags.extension],
         }

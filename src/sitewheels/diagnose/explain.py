@@ -4,10 +4,9 @@ import io
 import shlex
 import string
 import textwrap
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, replace
-from pathlib import Path
 from typing import BinaryIO
 
 from sitewheels.diagnose.patterns import Phrase
@@ -39,7 +38,8 @@ def explain_stream(stream: BinaryIO, *, own: bool = False) -> Explanation:
     """`own` says that the log is of one of our stages, so that "run sitewheels build" is no cure."""
     book = rulebook()
     hits = scan(stream, *book.phrases())
-    found = [(rule, hit) for rule in book.rule if (hit := _best_hit(rule, hits))]
+    settled = 0 if _lines(book.failures, hits) else max(_lines(book.successes, hits), default=0)
+    found = [pair for rule in book.rule if (pair := _match(rule, hits, 0 if rule.rank == "aside" else settled))]
     hidden = {name for rule, _ in found for name in rule.hides}
     certain = any(rule.rank == "cause" for rule, _ in found)
     found = [(rule, hit) for rule, hit in found if rule.id not in hidden and not (certain and rule.rank == "vague")]
@@ -52,11 +52,6 @@ def explain_stream(stream: BinaryIO, *, own: bool = False) -> Explanation:
 
 def explain_text(text: str, *, own: bool = False) -> list[Finding]:
     return explain_stream(io.BytesIO(text.encode(errors="replace")), own=own).findings
-
-
-def explain_file(path: Path, *, own: bool = False) -> list[Finding]:
-    with path.open("rb") as stream:
-        return explain_stream(stream, own=own).findings
 
 
 def explained(error: SitewheelsError) -> SitewheelsError:
@@ -81,15 +76,23 @@ def version_key(version: str) -> tuple[int, ...]:
     return tuple(int(part) for part in version.split(".") if part.isdecimal())
 
 
-def _best_hit(rule: Rule, hits: Hits) -> Hit | None:
-    """The one that needs the highest version, since a lower one would only lead to the next failure."""
+def _lines(phrases: Iterable[str], hits: Hits) -> list[int]:
+    return [hit.line for text in phrases for hit in hits.get(Phrase(text), [])]
+
+
+def _match(rule: Rule, hits: Hits, settled: int) -> tuple[Rule, Hit] | None:
+    """The hit after line `settled` that needs the highest version: a lower one would only lead to the next failure."""
     candidates = [
-        replace(hit, values={**hit.values, "needs": sign.needs}) if sign.needs else hit
+        (sign.weak, replace(hit, values={**hit.values, "needs": sign.needs}) if sign.needs else hit)
         for sign in rule.all_signs
-        if not sign.also or any(Phrase(text) in hits for text in sign.also)
+        if not sign.also or _lines(sign.also, hits)
         for hit in hits.get(Phrase(sign.text), [])
+        if hit.line >= settled
     ]
-    return max(candidates, key=lambda hit: version_key(hit.values.get("needs", "")), default=None)
+    if not candidates:
+        return None
+    weak, hit = max(candidates, key=lambda pair: (not pair[0], version_key(pair[1].values.get("needs", ""))))
+    return replace(rule, rank="vague", hides=()) if weak else rule, hit
 
 
 def _finding(rule: Rule, hit: Hit, hits: Hits, own: bool) -> Finding:

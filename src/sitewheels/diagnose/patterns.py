@@ -6,6 +6,7 @@
 | `*`               | anything, within the line                              |
 | `...`             | anything, within the next few lines                    |
 | `<eol>`, `<eof>`  | the end of the line, and of the log                    |
+| `<bol>`           | first in a phrase: no word ends just before it         |
 
 Every repeat is bounded, so that the time taken follows the log's size even if it is all one line.
 """
@@ -16,6 +17,8 @@ from dataclasses import dataclass
 from functools import cached_property
 
 END_OF_LOG = "\0"
+# What `srun --label`, mail, uv, torchrun, Docker and CI put before each line.
+LINE_PREFIX = "\u2502" r"|\d{1,5}:|[>|]{1,4}|\[\w{1,20}\]:?|#\d{1,3} [\d.]{1,9}|\d{4}-[\d:.tz+-]{5,32}"
 CAPTURES = {
     "": r"[\w.+-]{1,100}",
     "number": r"\d{1,9}",
@@ -28,8 +31,9 @@ SIGNS = {
     " * ": r"[^\r\n]{1,1500}?",
     "*": r"[^\r\n]{0,1500}?",
     " ... ": r"[\s\S]{1,600}?",
-    " ": r"\s{1,200}(?:\d{1,5}:\s{1,200})??",  # `srun --label` numbers each line
-    "'": r"""[`'"]?""",
+    " ": rf"\s{{1,200}}(?:(?:{LINE_PREFIX})\s{{1,200}}){{0,3}}?",
+    "'": r"""(?:\\?[`'"])?""",
+    "<bol>": "",
     "<eol>": r"(?=[ \t]{0,200}[\r\n])",
     "<eof>": rf"\s{{0,200}}{END_OF_LOG}",
 }
@@ -60,7 +64,9 @@ class Phrase:
         """For text in lower case."""
         tokens = _TOKEN.findall(self.text)
         parts = [_regex(token) for token in tokens]
-        if tokens[0].isalpha():
+        if tokens[0] == "<bol>":
+            parts[1] += rf"(?<![a-z]{parts[1]})(?<![a-z] {parts[1]})"
+        elif tokens[0].isalpha():
             # Behind the word rather than before it, where it would cost the fast search for a fixed prefix.
             parts[0] += f"(?<![a-z]{parts[0]})"
         elif tokens[0].startswith("{"):

@@ -18,6 +18,7 @@ class Sign:
     text: str = setting("The phrase.")
     also: tuple[str, ...] = setting("It counts only if the log has one of these too.", ())
     needs: str = setting("The version that it implies.", "")
+    weak: bool = setting("Other things cause it too, so it gives way to any certain cause.", False)
     in_warnings: bool = setting("It counts on a line that is only a warning.", False)
 
 
@@ -45,20 +46,19 @@ class Rulebook:
     rule: tuple[Rule, ...] = setting("The rules.", ())
     context: tuple[str, ...] = setting("Phrases that give values to every rule; the most telling come first.", ())
     errors: tuple[str, ...] = setting("Phrases that mark an error line, for when no rule fits.", ())
+    successes: tuple[str, ...] = setting("Phrases after which earlier signs do not count...", ())
+    failures: tuple[str, ...] = setting("...unless the log has one of these.", ())
 
     def phrases(self) -> tuple[set[Phrase], set[Phrase]]:
         """All phrases, and those that count in warnings."""
         signs = [sign for rule in self.rule for sign in rule.all_signs]
         lenient = {*self.context, *(sign.text for sign in signs if sign.in_warnings)}
-        strict = {*self.errors, *(text for sign in signs for text in (sign.text, *sign.also))}
+        strict = {*self.errors, *self.successes, *self.failures}
+        strict |= {text for sign in signs for text in (sign.text, *sign.also)}
         return set(map(Phrase, strict | lenient)), set(map(Phrase, lenient))
 
 
 @cache
 def rulebook() -> Rulebook:
     books = [load(Rulebook, file) for file in sorted(FOLDER.glob("*.toml"))]
-    return Rulebook(
-        rule=tuple(rule for book in books for rule in book.rule),
-        context=tuple(text for book in books for text in book.context),
-        errors=tuple(text for book in books for text in book.errors),
-    )
+    return Rulebook(**{name: sum((getattr(book, name) for book in books), ()) for name in vars(Rulebook())})

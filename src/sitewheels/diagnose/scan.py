@@ -4,24 +4,34 @@ import codecs
 import re
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass
+from itertools import islice
 from typing import BinaryIO
 
 from sitewheels.config.text import LENIENT, encoding_of, plain
 from sitewheels.diagnose.patterns import END_OF_LOG, Phrase, vocabulary
-from sitewheels.errors import redact
+from sitewheels.errors import BadInput, redact
 
 PIECE = 1 << 20
 MARGIN = 1 << 13  # longer than any match: pieces overlap by this much on each side
+PACKED = (b"\x1f\x8b", b"BZh9", b"\xfd7zXZ", b"\x28\xb5\x2f\xfd", b"PK\x03\x04")
 MOST_HITS = 100
 SHOWN_WIDTH = 400
 LINES_AFTER = 7
+NARROWEST_TERMINAL = 40
 
 # Colour codes, also as `cat -v` shows them and as they are left when a paste drops the escape itself.
 _ESCAPES = re.compile(r"\x1b(?:\[[0-9;?]{0,30}[A-Za-z]|\]8;[^\x07\x1b\n]{0,500}(?:\x07|\x1b\\)|\(B)")
 _PASTED_COLOURS = re.compile(r"\[(?:\d{1,3};){0,8}\d{1,3}m")
 _UNPRINTABLE = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
 # What stands before a phrase on a line that only warns or echoes a command.
-_NO_FAILURE = re.compile(rb"warn(?:ing)?[:\](]|\bwarn(?:ing)? +[-|\w]|\[w[ \d]|dlerror|^\s*\$ ")
+# cargo's `warning: CRATE@VERSION:` is none: it relays the C compiler's errors too.
+_NO_FAILURE = re.compile(
+    rb"warn(?:ing)?[:\](](?! [\w-]+@\d)|\bwarn(?:ing)? +[-|\w]|\[w[ \d]|^w\d{4} |: w tensorflow|dlerror"
+    rb"|^\s*(?:[$#]|\++) (?!error|fatal|import)"
+)
+# A log inside JSON or a Python string.
+_WRITTEN_NEWLINE = re.compile(r"\\n(?=[ A-Z\\]|error|warning)")
+_ENTITIES = {"&#39;": "'", "&#x27;": "'", "&quot;": '"', "&gt;": ">", "&lt;": "<", "&amp;": "&"}
 
 
 @dataclass(frozen=True)
@@ -36,26 +46,50 @@ def scan(stream: BinaryIO, phrases: Collection[Phrase], in_warnings: Collection[
     hits: dict[Phrase, list[Hit]] = {phrase: [] for phrase in phrases}
     first_line = 1 - MARGIN
     for piece in _pieces(stream):
-        lowered = piece.lower()
-        words = vocabulary(lowered)
-        for phrase, found in hits.items():
-            if len(found) >= MOST_HITS or not phrase.words <= words:
-                continue
-            line, counted = first_line, 0
-            for match in phrase.regex.finditer(lowered, MARGIN):
-                if match.start() >= len(piece) - MARGIN or len(found) >= MOST_HITS:
-                    break
-                before = lowered[max(_line_start(lowered, match.start()), match.start() - SHOWN_WIDTH) : match.start()]
-                if phrase in in_warnings or not _NO_FAILURE.search(before):
-                    line, counted = line + piece.count(b"\n", counted, match.start()), match.start()
-                    found.append(_hit(phrase, piece, match, line))
+        # A paste from a terminal is short, and may be broken in the middle of words.
+        for text in dict.fromkeys([piece, _unwrapped(piece)] if len(piece) < PIECE else [piece]):
+            lowered = text.lower()
+            words = vocabulary(lowered)
+            for phrase, found in hits.items():
+                if len(found) < MOST_HITS and phrase.words <= words:
+                    more = _find(phrase, text, lowered, first_line, phrase in in_warnings)
+                    found += islice(more, MOST_HITS - len(found))
         first_line += piece.count(b"\n", 0, len(piece) - 2 * MARGIN)
     return {phrase: found for phrase, found in hits.items() if found}
+
+
+def _find(phrase: Phrase, piece: bytes, lowered: bytes, line: int, in_warnings: bool) -> Iterator[Hit]:
+    counted, at = 0, MARGIN
+    while (match := phrase.regex.search(lowered, at)) and (start := match.start()) < len(piece) - MARGIN:
+        at = match.end()
+        if in_warnings or not _NO_FAILURE.search(
+            lowered[max(_line_start(lowered, start), start - SHOWN_WIDTH) : start]
+        ):
+            line, counted = line + piece.count(b"\n", counted, start), start
+            yield _hit(phrase, piece, match, line)
+
+
+def _unwrapped(piece: bytes) -> bytes:
+    """Each line of the greatest width joined to the next. Empty lines make up the number."""
+    lines = piece[MARGIN:].decode(errors="replace").replace("\r\n", "\n").split("\n")
+    width = max(map(len, lines))
+    if not NARROWEST_TERMINAL <= width <= SHOWN_WIDTH:
+        return piece
+    parts, owed = [], 0
+    for line in lines:
+        owed += 1
+        parts.append(line)
+        if len(line) < width:
+            parts.append("\n" * owed)
+            owed = 0
+    return piece[:MARGIN] + "".join(parts).encode()
 
 
 def _pieces(stream: BinaryIO) -> Iterator[bytes]:
     """Clean UTF-8. Each byte of the log is inside the margins of exactly one piece."""
     data = stream.read(PIECE)
+    if data.startswith(PACKED):
+        raise BadInput("the log is compressed", cure="Unpack it into a pipe: zcat LOG | sitewheels explain")
     decoder = codecs.getincrementaldecoder(encoding_of(data))(LENIENT)
     kept, unfinished = b"\n" * MARGIN, ""
     while data:
@@ -71,7 +105,12 @@ def _pieces(stream: BinaryIO) -> Iterator[bytes]:
 
 
 def _clean(text: str) -> str:
-    text = _ESCAPES.sub("", text.replace("^[[", "\x1b[")).replace(END_OF_LOG, "")
+    text = _ESCAPES.sub(
+        "", text.replace("^[[", "\x1b[").replace("\\u001b[", "\x1b[").replace("\\x1b[", "\x1b[")
+    ).replace(END_OF_LOG, "")
+    for entity, letter in _ENTITIES.items() if "&" in text else ():
+        text = text.replace(entity, letter)
+    text = _WRITTEN_NEWLINE.sub("\r", text)
     return plain(_PASTED_COLOURS.sub("", text))
 
 

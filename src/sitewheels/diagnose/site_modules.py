@@ -1,11 +1,26 @@
 """Turn "a newer Rust" into the module that this site has."""
 
+from collections.abc import Mapping
+
+from packaging.version import Version
+
+from sitewheels.config.recipe import find_recipe
 from sitewheels.context import Context
 from sitewheels.environments.catalogue import Catalogue, version_order
 from sitewheels.errors import Unusable
 
 
-def module_advice(context: Context, name: str, oldest: str) -> str:
+def site_advice(context: Context, name: str, values: Mapping[str, str]) -> list[str]:
+    """`values` are the log's. A recipe's own lock may serve with an older Rust than the crates that pip resolved."""
+    lines = [_module(context, name, values.get("needs", ""))]
+    if name == "rust" and {"package", "release"} <= set(values):
+        rules = find_recipe(context.site, values["package"]).rules_for(Version(values["release"]))
+        if fitting := ",".join(rule.rust for rule in rules if rule.rust):
+            lines.append(f"With its recipe, `sitewheels build` needs Rust {fitting} for this release.")
+    return list(filter(None, lines))
+
+
+def _module(context: Context, name: str, oldest: str) -> str:
     """The oldest module that serves, or the newest if `oldest` is unknown; empty with no such module at all."""
     catalogue = Catalogue(context)
     try:

@@ -12,7 +12,7 @@ from sitewheels.environments import job, process
 from sitewheels.environments.environment import Command
 from sitewheels.environments.launcher import Launcher
 from sitewheels.environments.process import Completed, Transcript
-from sitewheels.environments.slurm_queue import JobState, cancel, client, jobs_in_flight, queue_of
+from sitewheels.environments.slurm_queue import JobState, cancel, client, jobs_in_flight, on_cluster, queue_of
 from sitewheels.errors import Unusable, nearest
 from sitewheels.ui import Step
 
@@ -65,6 +65,10 @@ class Slurm:
         if srun := self._step_of_allocation(command):
             return srun.describe(command)
         return f"{shlex.join(self._sbatch(command))}\n{job.script_for(command)}"
+
+    def trial(self, command: Command) -> Completed:
+        """Whether Slurm would take the job. Nothing is submitted."""
+        return client("sbatch", "--test-only", *self._sbatch(command)[1:-1], "--wrap=true")
 
     def _sbatch(self, command: Command) -> list[str]:
         """Options are words of the command line: `#SBATCH` lines have no safe quoting."""
@@ -144,10 +148,12 @@ class _Batch:
         detail = f"({state.reason})" if pending else f"on {state.nodes}"
         self._show(f"job {self.number} {state.state.lower()} {detail}")
         if pending and HOPELESS.match(state.reason):
-            raise self._error(f"would wait for ever: {state.reason}", cure="Correct `slurm` in site.toml.")
+            limits = self._sinfo("--format=%R is %a and allows %l, with %c CPUs and %m MB on a node")
+            raise self._error(f"would wait for ever: {state.reason}", limits, "Correct `slurm` in site.toml.")
         # The reason is the same whether its nodes are drained or only busy.
         if pending and NO_NODE.search(trial := client("sbatch", "--test-only", *self.sbatch[1:]).output):
-            raise self._error("has no node in service", f"{trial}\n{self._out_of_service()}", "Try again later.")
+            reasons = self._sinfo("--list-reasons", "--format=%N is %T: %E")
+            raise self._error("has no node in service", f"{trial}\n{reasons}", "Try again later.")
 
     def _final_status(self, state: JobState) -> int:
         self._relay_output()
@@ -178,9 +184,9 @@ class _Batch:
             return 'Correct `constraint`: `sinfo --format "%R %f"` lists the features.'
         return "Correct `slurm` in site.toml."
 
-    def _out_of_service(self) -> str:
+    def _sinfo(self, *options: str) -> str:
         only = [f"--partition={self.partition}"] if self.partition else []
-        return client("sinfo", "--noheader", "--list-reasons", "--format=%N is %T: %E", *only).tail(5)
+        return client("sinfo", "--noheader", *options, *only, *on_cluster(self.cluster)).tail(5)
 
     def _show(self, news: str) -> None:
         if self.step:

@@ -20,6 +20,7 @@ from sitewheels.compile.suitability import (
 )
 from sitewheels.config.recipe import find_recipe
 from sitewheels.context import Context
+from sitewheels.diagnose.preflight import check_proc_macros
 from sitewheels.environments.facts import Facts
 from sitewheels.environments.process import in_parallel
 from sitewheels.environments.stacks import Needs, Stack, open_stack
@@ -105,6 +106,8 @@ class Gatherer:
         rules = tuple(source.recipe.rules_for(source.project.version, profile))
         stack = self.stack(stack_name, python, needs_of(rules))
         check_stack(context, stack, source, rules, python if exact else None)
+        if source.project.manifest:
+            check_proc_macros(context, stack)
         prepared = prepare(context, source, rules, stack.toolchain.rust_version)
         check_crates(context, stack, source, rules, prepared.crates)
         requires = [*source.project.build_requires, *(each for rule in rules for each in rule.requires)]

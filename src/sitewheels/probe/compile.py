@@ -59,7 +59,7 @@ def main(request: dict[str, Any]) -> dict[str, Any]:
         "status": 0,
         "wheel": os.path.basename(wheels[0]),
         "crates": sorted({(name, version) for name, version, _ in compiled}),
-        "libraries": _copy_libraries(wheels[0], folders, os.path.join(out, "libraries")),
+        "libraries": copy_libraries(wheels[0], folders, os.path.join(out, "libraries")),
     }
 
 
@@ -107,7 +107,7 @@ def _compiled(work: str) -> list[tuple[str, str, list[str]]]:
         return []
 
 
-def _copy_libraries(wheel: str, folders: list[str], copies: str) -> dict[str, str]:
+def copy_libraries(wheel: str, folders: list[str], copies: str) -> dict[str, str]:
     """The folder of each library that the wheel needs here, and a copy of it: the controller may not see this place."""
     loader = next(path for path in loaded_files() if re.match(r"ld(-|64\.so)", os.path.basename(path)))
     search = _joined(*folders, os.environ.get("LD_LIBRARY_PATH", ""), os.environ.get("LIBRARY_PATH", ""))
