@@ -20,7 +20,11 @@ from contextlib import ExitStack
 from pathlib import Path
 from typing import Any
 
+from builds import sitewheels
 from chart import bar_chart
+from tables import print_table
+
+from sitewheels.wheels import parse_name
 
 MODELS = {
     "gpt2": "openai-community/gpt2",
@@ -83,17 +87,39 @@ def write_corpus(args: argparse.Namespace, scratch: Path) -> tuple[Path, float]:
     return path, size / 1e6
 
 
+def release_of(wheel: Path) -> str:
+    return parse_name(wheel.name).version.public
+
+
+def given_wheels(arguments: list[str]) -> dict[str, Path]:
+    wheels = {}
+    for argument in arguments:
+        label, _, path = argument.rpartition("=")
+        if not zipfile.is_zipfile(path):
+            sys.exit(f"{path} is not a wheel.")
+        wheels[label or path] = Path(path)
+    if len(set(map(release_of, wheels.values()))) != 1 or len(wheels) != len(arguments):
+        sys.exit("Give wheels of one release, each once and under a label of its own.")
+    return wheels
+
+
+def built_wheels(args: argparse.Namespace, scratch: Path) -> dict[str, Path]:
+    version = "import sys; print('{}.{}'.format(*sys.version_info))"
+    python = subprocess.check_output([args.python, "-c", version], text=True).strip()
+    wheels = {}
+    for profile in args.profile or ["tuned", "pgo"]:
+        flags = [f"--profile={profile}", f"--python={python}", f"--out={scratch / profile}"]
+        print(sitewheels("build", f"tokenizers=={args.release}", *flags), file=sys.stderr)
+        wheels[profile] = next((scratch / profile).glob("*.whl"))
+    return wheels
+
+
 def unpack_wheels(args: argparse.Namespace, scratch: Path) -> dict[str, Path]:
     """Unpack upstream's wheel and the ones given, under their labels."""
-    wheels = {}
-    for argument in args.wheels:
-        label, _, path = argument.rpartition("=")
-        wheels[label or Path(path).name.split("-")[1]] = Path(path)
-    releases = {path.name.split("-")[1].partition("+")[0] for path in wheels.values()}
-    if len(releases) != 1 or len(wheels) != len(args.wheels):
-        sys.exit("Give wheels of one release, and tell them apart as LABEL=WHEEL.")
+    wheels = given_wheels(args.wheels) if args.wheels else built_wheels(args, scratch)
+    release = release_of(next(iter(wheels.values())))
     upstream = args.upstream or download(
-        f"tokenizers==={releases.pop()}", scratch / "upstream", args.python, "--only-binary=:all:"
+        f"tokenizers==={release}", scratch / "upstream", args.python, "--only-binary=:all:"
     )
     unpacked = {}
     for number, (label, wheel) in enumerate({UPSTREAM: upstream, **wheels}.items()):
@@ -169,15 +195,6 @@ def medians(results: dict[str, Samples], case: str, label: str) -> list[float]:
     return [statistics.median(ratios(samples, case, label)) for samples in results.values()]
 
 
-def print_table(corner: str, columns: list[str], rows: dict[str, list[str]]) -> None:
-    lines = [[corner, *columns], *([title, *cells] for title, cells in rows.items())]
-    widths = [max(map(len, column)) for column in zip(*lines, strict=True)]
-    lines.insert(1, ["-" * width for width in widths])
-    for line in lines:
-        print("|", " | ".join(map(str.ljust, line, widths)), "|")
-    print()
-
-
 def report(results: dict[str, Samples], labels: list[str], round_megabytes: float) -> None:
     print("Times upstream's speed (for memory: its size), median ± half the quartile range.\n")
     for label in labels:
@@ -194,10 +211,11 @@ def report(results: dict[str, Samples], labels: list[str], round_megabytes: floa
     print_table(f"{UPSTREAM}, MB/s", list(results), speeds)
 
 
-def parse_arguments() -> argparse.Namespace:
-    parser = argparse.ArgumentParser(description=__doc__)
+def add_arguments(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
-    add("wheels", nargs="+", metavar="[LABEL=]WHEEL", help="tokenizers wheels of one release")
+    add("wheels", nargs="*", metavar="[LABEL=]WHEEL", help="ready wheels of one release (default: build them)")
+    add("--release", default="0.23.3", help="the tokenizers release to build (default: 0.23.3)")
+    add("--profile", action="append", help="a profile to build; repeatable (default: tuned and pgo)")
     add("--upstream", type=Path, help="the wheel to compare with (default: download it)")
     add("--python", default=sys.executable, help="an interpreter that fits the wheels, with pip")
     add("--model", action="append", help="a tokenizer.json or a Hugging Face name; repeatable")
@@ -206,11 +224,9 @@ def parse_arguments() -> argparse.Namespace:
     add("--rounds", type=int, default=7, help="the text is shared among them (default: 7)")
     add("--cpu-time", action="store_true", help="count CPU time, for a busy machine")
     add("--chart", type=Path, help="draw the speed of batches on one thread in this SVG file")
-    return parser.parse_args()
 
 
-def main() -> int:
-    args = parse_arguments()
+def run(args: argparse.Namespace) -> int:
     results, differing = {}, []
     with tempfile.TemporaryDirectory() as scratch:
         wheels = unpack_wheels(args, Path(scratch))
@@ -230,7 +246,3 @@ def main() -> int:
         return 1
     print("Ids, offsets and decoded text are identical to upstream's.")
     return 0
-
-
-if __name__ == "__main__":
-    sys.exit(main())

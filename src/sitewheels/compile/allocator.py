@@ -17,7 +17,8 @@ MIMALLOC = Crate(
     "libmimalloc-sys", "3.7.3", "MIT", "0c332fe7553efa50a4235f786c4d1c4f84c7d22ad125e0d5eeaaaf2bea28bbd2", ""
 )
 DEVIATION = f"the extension allocates with mimalloc {MIMALLOC.version}"
-WRAPPED = ("malloc", "calloc", "realloc", "free")
+SOURCE = Path(__file__).with_suffix(".c")
+WRAP_FLAGS = tuple(f"-Wl,--wrap={name}" for name in ("malloc", "calloc", "realloc", "free"))
 # mimalloc's usual TLS model, initial-exec, fails in dlopen once other libraries have used up the static TLS block.
 C_FLAGS = ("-O2", "-std=gnu11", "-fPIC", "-fvisibility=hidden", "-ftls-model=local-dynamic", "-ffunction-sections")
 MANIFEST = f"""\
@@ -45,14 +46,17 @@ def fetch_sources(context: Context) -> Path:
     return context.cache.entry("sources", f"mimalloc-{MIMALLOC.version}", fetch) / "mimalloc"
 
 
+def c_flags(sources: Path) -> list[str]:
+    return [*C_FLAGS, f"-I{sources / 'include'}", f"-I{sources / 'src'}"]
+
+
 def build(workshop: Workshop, flags: Flags) -> Flags:
     """Compile it with the stack's C compiler, and return the flags that link it in."""
     stack, compiled = workshop.inputs.stack, workshop.folder / "allocator.o"
     if not compiled.exists():
         sources, wrapper = fetch_sources(workshop.context), workshop.folder / "allocator.c"
-        write_text(wrapper, Path(__file__).with_suffix(".c").read_text())
-        includes = [f"-I{sources / name}" for name in ("include", "src")]
-        command = [stack.toolchain.cc.path, *flags.c, *C_FLAGS, *includes, "-c", wrapper.name, "-o", "partial.o"]
+        write_text(wrapper, SOURCE.read_text())
+        command = [stack.toolchain.cc.path, *flags.c, *c_flags(sources), "-c", wrapper.name, "-o", "partial.o"]
         with ui.step(f"compile mimalloc with {stack.name}") as step:
             answer = stack.environment.ask("run", {"commands": [command], "folder": workshop.folder}, step=step)
             if answer.result["status"]:
@@ -64,5 +68,5 @@ def build(workshop: Workshop, flags: Flags) -> Flags:
                 )
         (workshop.folder / "partial.o").replace(compiled)
     # The libraries again, since the linker has passed them by the time it reads this object.
-    arguments = [str(compiled), *(f"-Wl,--wrap={name}" for name in WRAPPED), "-lpthread", "-lc", "-lgcc"]
+    arguments = [str(compiled), *WRAP_FLAGS, "-lpthread", "-lc", "-lgcc"]
     return Flags(extension=tuple(f"-Clink-arg={argument}" for argument in arguments))

@@ -1,0 +1,3 @@
+#include "level.h"
+
+int c_level(void) { return LEVEL; }

@@ -1,0 +1,3 @@
+#include "level.h"
+
+extern "C" int cxx_level() { return LEVEL; }
