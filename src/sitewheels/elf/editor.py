@@ -1,20 +1,13 @@
-"""Changing which symbols and versions an ELF file imports.
-
-The new names and the new version table need room. patchelf makes it, by adding a library with a very long name: that
-name lands at the end of the string table, and is then overwritten.
-"""
+"""Changing which symbols and versions an ELF file imports, and how it is relocated."""
 
 import struct
-import tempfile
-from collections.abc import Collection, Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from itertools import count, groupby
 from pathlib import Path
 
 from sitewheels.elf.image import (
     DT,
-    DYNAMIC,
-    PT_DYNAMIC,
-    SECTION,
+    RELA,
     SYMBOL,
     VERNAUX,
     VERNEED,
@@ -24,25 +17,20 @@ from sitewheels.elf.image import (
     mapped,
 )
 from sitewheels.elf.reader import (
-    VER_FLG_WEAK, Import, Need, read_definitions, read_needs, read_version_indexes, relocated_symbols, symbol_count,
-)  # fmt: skip
-from sitewheels.patchelf import patchelf
+    VER_FLG_WEAK,
+    Import,
+    Need,
+    read_definitions,
+    read_needs,
+    read_version_indexes,
+    relocated_symbols,
+    symbol_count,
+)
+from sitewheels.elf.room import Room, make_room, move_section
+from sitewheels.probe.libraries import elf_hash
 
 UNVERSIONED = 1
-
-
-class Strings:
-    """Names to append to a string table that is `start` bytes long."""
-
-    def __init__(self, start: int) -> None:
-        self.start, self.data = start, bytearray()
-        self._places: dict[str, int] = {}
-
-    def add(self, text: str) -> int:
-        if text not in self._places:
-            self._places[text] = self.start + len(self.data)
-            self.data += text.encode() + b"\0"
-        return self._places[text]
+X86_64_RELATIVE = 8
 
 
 def rebind(path: Path, changes: Sequence[Import], *, add: Iterable[str] = (), drop: Collection[Need] = ()) -> None:
@@ -54,14 +42,43 @@ def rebind(path: Path, changes: Sequence[Import], *, add: Iterable[str] = (), dr
         needs, indexes = _plan(image, changes, drop)
         needed = {image.string(value) for tag, value in image.entries if tag == DT.NEEDED}
     libraries = sorted({*add, *(change.library for change in changes if change.library)} - needed)
-    texts = [*libraries, *(change.name for change in changes), *(text for need in needs.values() for text in need[:2])]
-    room = sum(len(text.encode()) + 1 for text in set(texts)) + len(needs) * (VERNEED.size + VERNAUX.size) + 16
-    with tempfile.NamedTemporaryFile("w", dir=path.parent) as filler:
-        filler.write("_" * room)
-        filler.flush()
-        patchelf(*(word for name in [*libraries, f"@{filler.name}"] for word in ("--add-needed", name)), path)
-    with mapped(path, writable=True) as image:
-        _rewrite(image, room, changes, needs, indexes, libraries)
+    texts = [*(change.name for change in changes), *(text for need in needs.values() for text in need[:2])]
+    size = sum(len(text.encode()) + 1 for text in set(texts)) + len(needs) * (VERNEED.size + VERNAUX.size)
+    with make_room(path, size, libraries) as room:
+        _write_imports(room, changes, needs, indexes)
+
+
+def unpack_relocations(path: Path) -> None:
+    """Spell out DT_RELR, which loaders before glibc 2.36 ignore, as ordinary relative relocations (x86-64)."""
+    with mapped(path) as image:
+        size = RELA.size * sum(1 for _ in _packed_places(image)) + image.tags.get(DT.RELASZ, 0)
+    with make_room(path, size, ()) as room:
+        image, tags = room.image, room.image.tags
+        relative = b"".join(
+            RELA.pack(place, X86_64_RELATIVE, 0, *struct.unpack_from("<q", image.data, image.offset(place)))
+            for place in _packed_places(image)
+        )
+        table = relative + image.table(DT.RELA, DT.RELASZ)
+        address = room.fill(table)
+        if tags.get(DT.RELASZ):
+            move_section(image, tags[DT.RELA], address, len(table))
+        move_section(image, tags[DT.RELR], tags[DT.RELR], 0)
+        room.remove(DT.RELR, DT.RELRSZ, DT.RELRENT)
+        room.set({DT.RELA: address, DT.RELASZ: len(table), DT.RELAENT: RELA.size})
+        if DT.RELACOUNT in tags:
+            room.set({DT.RELACOUNT: tags[DT.RELACOUNT] + len(relative) // RELA.size})
+
+
+def _packed_places(image: Image) -> Iterator[int]:
+    """An even word is an address; an odd one is a bitmap of the 63 words that follow."""
+    following = 0
+    for word in memoryview(image.table(DT.RELR, DT.RELRSZ)).cast("Q"):
+        if word & 1:
+            yield from (following + 8 * bit for bit in range(63) if word >> bit + 1 & 1)
+            following += 8 * 63
+        else:
+            yield word
+            following = word + 8
 
 
 def _plan(image: Image, changes: Sequence[Import], drop: Collection[Need]) -> tuple[dict[int, Need], list[int]]:
@@ -79,80 +96,35 @@ def _plan(image: Image, changes: Sequence[Import], drop: Collection[Need]) -> tu
     return {index: need for index, need in needs.items() if index not in emptied}, after
 
 
-def _rewrite(
-    image: Image, room: int, changes: Sequence[Import], needs: Mapping[int, Need], indexes: Sequence[int],
-    added: Collection[str],
-) -> None:  # fmt: skip
-    data, tags = image.data, image.tags
-    filler = next(
-        (entry for entry in image.entries if entry[0] == DT.NEEDED and image.string(entry[1]) == "_" * room), None
-    )
-    if not filler:
-        raise DamagedElf("patchelf made no room in it")
-    entries = [entry for entry in image.entries if entry != filler]
-    libraries = {image.string(value): value for tag, value in entries if tag == DT.NEEDED}
-    # patchelf puts new libraries first, where they would come before the file's own in the search for a symbol.
-    entries.sort(key=lambda entry: (entry[0] != DT.NEEDED, entry[0] == DT.NEEDED and image.string(entry[1]) in added))
-    strings = Strings(filler[1])
-    if any(place > strings.start for place in libraries.values()):
-        raise DamagedElf("patchelf laid out its strings in an unknown way")
-
+def _write_imports(room: Room, changes: Sequence[Import], needs: Mapping[int, Need], indexes: Sequence[int]) -> None:
+    image, tags = room.image, room.image.tags
     for change in changes:
         at = image.start(DT.SYMTAB) + change.slot * SYMBOL.size
-        if image.string(WORD.unpack_from(data, at)[0]) != change.name:
-            WORD.pack_into(data, at, strings.add(change.name))
+        if image.string(WORD.unpack_from(image.data, at)[0]) != change.name:
+            WORD.pack_into(image.data, at, room.add_string(change.name))
         if DT.VERSYM in tags:
-            struct.pack_into("<H", data, image.start(DT.VERSYM) + 2 * change.slot, indexes[change.slot])
-    if needs and DT.VERNEED not in tags:
-        raise DamagedElf("it has no version table to add to")
-    table, files = _version_table(needs, strings)
-    strings.data += bytes(-(tags[DT.STRTAB] + strings.start + len(strings.data)) % 8)
-    size, at = strings.start + len(strings.data), image.start(DT.STRTAB) + strings.start
-    data[at : at + room] = (strings.data + table).ljust(room, b"\0")
-
-    _move_section(image, tags[DT.STRTAB], tags[DT.STRTAB], size)
-    values = {DT.STRSZ: size, DT.VERNEED: tags[DT.STRTAB] + size, DT.VERNEEDNUM: files}
+            struct.pack_into("<H", image.data, image.start(DT.VERSYM) + 2 * change.slot, indexes[change.slot])
+    table, files = _version_table(needs, room)
+    address = room.fill(table)
     if DT.VERNEED in tags:
-        _move_section(image, tags[DT.VERNEED], values[DT.VERNEED], len(table), files)
-    # The loader reads an empty table as one record, and symbols' indexes with no table as a null pointer.
-    gone = () if needs else (DT.VERNEED, DT.VERNEEDNUM, *(() if DT.VERDEF in tags else (DT.VERSYM,)))
-    _write_entries(
-        image, [(tag, {**tags, **values}[tag] if tag in values else value) for tag, value in entries if tag not in gone]
-    )
+        move_section(image, tags[DT.VERNEED], address, len(table), files)
+        room.set({DT.VERNEED: address, DT.VERNEEDNUM: files})
+    elif needs:
+        raise DamagedElf("it has no version table to add to")
+    if not needs:
+        # The loader reads an empty table as one record, and symbols' indexes with no table as a null pointer.
+        room.remove(DT.VERNEED, DT.VERNEEDNUM, *(() if DT.VERDEF in tags else (DT.VERSYM,)))
 
 
-def _version_table(needs: Mapping[int, Need], strings: Strings) -> tuple[bytes, int]:
+def _version_table(needs: Mapping[int, Need], room: Room) -> tuple[bytes, int]:
     ordered = sorted(needs.items(), key=lambda item: (item[1].library, item[0]))
     groups = [(library, list(group)) for library, group in groupby(ordered, key=lambda item: item[1].library)]
     table = b""
     for library, group in groups:
         following = 0 if library == groups[-1][0] else VERNEED.size + len(group) * VERNAUX.size
-        table += VERNEED.pack(1, len(group), strings.add(library), VERNEED.size, following)
+        table += VERNEED.pack(1, len(group), room.add_string(library), VERNEED.size, following)
         for index, need in group:
             following = 0 if index == group[-1][0] else VERNAUX.size
             flags = VER_FLG_WEAK * need.weak
-            table += VERNAUX.pack(_elf_hash(need.version), flags, index, strings.add(need.version), following)
+            table += VERNAUX.pack(elf_hash(need.version), flags, index, room.add_string(need.version), following)
     return table, len(groups)
-
-
-def _move_section(image: Image, old_address: int, address: int, size: int, info: int = 0) -> None:
-    """The loader ignores sections, but readelf, patchelf and auditwheel go by them."""
-    for number in range(image.header.section_count):
-        fields = list(SECTION.unpack_from(image.data, at := image.header.sections_at + number * SECTION.size))
-        if fields[3] == old_address and fields[5]:
-            fields[3:6], fields[7] = (address, image.offset(address), size), info
-            SECTION.pack_into(image.data, at, *fields)
-            return
-
-
-def _write_entries(image: Image, entries: Sequence[tuple[int, int]]) -> None:
-    at, size = image.offset(image.of_type(PT_DYNAMIC)[0].address), len(image.entries) * DYNAMIC.size
-    image.data[at : at + size] = b"".join(DYNAMIC.pack(*entry) for entry in entries).ljust(size, b"\0")
-
-
-def _elf_hash(name: str) -> int:
-    value = 0
-    for byte in name.encode():
-        value = (value << 4) + byte
-        value = (value ^ (value & 0xF0000000) >> 24) & 0x0FFFFFFF
-    return value

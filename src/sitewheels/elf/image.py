@@ -36,8 +36,8 @@ class DT(IntEnum):
     SYMTAB = 6
     RELA = 7
     RELASZ = 8
+    RELAENT = 9
     STRSZ = 10
-    SYMENT = 11
     SONAME = 14
     RPATH = 15
     JMPREL = 23
@@ -150,5 +150,5 @@ def mapped(path: Path, *, writable: bool = False) -> Iterator[Image]:
     try:
         with path.open("r+b" if writable else "rb") as file, mmap.mmap(file.fileno(), 0, access=access) as data:
             yield Image(data)
-    except (struct.error, ValueError, OverflowError) as error:
+    except (struct.error, ValueError, OverflowError, TypeError, IndexError) as error:
         raise DamagedElf("it is truncated, or a table points outside it") from error

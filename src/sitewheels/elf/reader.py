@@ -7,9 +7,24 @@ from pathlib import Path
 from typing import NamedTuple
 
 from sitewheels.elf.image import (
-    DT, IDENT_64_LITTLE, PT_GNU_STACK, PT_INTERP, PT_LOAD, PT_NOTE, PT_TLS, RELA, SYMBOL, VERDEF, VERNAUX, VERNEED, WORD,
-    DamagedElf, Image, mapped,
-)  # fmt: skip
+    DT,
+    IDENT_64_LITTLE,
+    MAGIC,
+    PT_GNU_STACK,
+    PT_INTERP,
+    PT_LOAD,
+    PT_NOTE,
+    PT_TLS,
+    RELA,
+    SYMBOL,
+    VERDEF,
+    VERNAUX,
+    VERNEED,
+    WORD,
+    DamagedElf,
+    Image,
+    mapped,
+)
 
 MACHINES = {62: "x86_64", 183: "aarch64", 21: "ppc64le"}
 UNREAD_MACHINES = {3: "i686", 21: "ppc64", 22: "s390x", 40: "armv7l", 243: "riscv64", 258: "loongarch64"}
@@ -41,7 +56,6 @@ class Import(NamedTuple):
 class Elf:
     machine: str  # all else is left empty unless this is one of MACHINES
     program: bool = False
-    interpreter: str = ""
     soname: str = ""
     needed: tuple[str, ...] = ()
     search_path: tuple[str, ...] = ()
@@ -58,9 +72,11 @@ class Elf:
 
 
 def read_elf(path: Path) -> Elf | None:
-    """None for what no loader takes: object files, core dumps, GPU code."""
+    """None for what no loader takes: other formats, object files, core dumps, GPU code."""
     with path.open("rb") as file:
         start = file.read(20)
+    if not start.startswith(MAGIC):
+        return None
     if len(start) < 20:
         raise DamagedElf("it is truncated")
     kind, number = struct.unpack_from(">HH" if start[5] == 2 else "<HH", start, 16)
@@ -122,13 +138,13 @@ def _describe(image: Image) -> Elf:
     if not loads:
         raise DamagedElf("it has no segment to load")
     imports, exports = _symbols(image, needs) if DT.SYMTAB in tags else ((), frozenset[str]())
-    interpreters = [image.bytes_at(each.offset, each.file_size) for each in image.of_type(PT_INTERP)]
     path = tags.get(DT.RUNPATH, tags.get(DT.RPATH))
     shifts = [each.address - each.offset for each in loads if each.address != each.offset]
+    machine = MACHINES[image.header.machine]
+    stacks = [each.flags for each in image.of_type(PT_GNU_STACK)] or [machine == "x86_64"]  # the default there
     return Elf(
-        machine=MACHINES[image.header.machine],
-        program=image.header.type == ET_EXEC or (bool(interpreters) and DT.SONAME not in tags),
-        interpreter=b"".join(interpreters).rstrip(b"\0").decode(errors="backslashreplace"),
+        machine=machine,
+        program=image.header.type == ET_EXEC or (bool(image.of_type(PT_INTERP)) and DT.SONAME not in tags),
         soname=image.string(tags[DT.SONAME]) if DT.SONAME in tags else "",
         needed=tuple(image.string(value) for tag, value in image.entries if tag == DT.NEEDED),
         search_path=tuple(image.string(path).split(":")) if path is not None and image.string(path) else (),
@@ -140,7 +156,7 @@ def _describe(image: Image) -> Elf:
         packed_relocations=bool(tags.get(DT.RELRSZ)),
         isa_level=max(_isa_masks(image), default=0).bit_length(),
         static_tls=sum(each.memory_size for each in image.of_type(PT_TLS) if tags.get(DT.FLAGS, 0) & DF_STATIC_TLS),
-        executable_stack=all(each.flags & 1 for each in image.of_type(PT_GNU_STACK)),
+        executable_stack=any(flags & 1 for flags in stacks),
         page_size=min([Elf.page_size, *(shift & -shift for shift in shifts)]),
     )
 

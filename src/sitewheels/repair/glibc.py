@@ -2,10 +2,11 @@
 
 import re
 from collections import defaultdict
+from collections.abc import Container
 from functools import cache
 from pathlib import Path
 
-from sitewheels.elf.reader import Import
+from sitewheels.elf.reader import Elf, Import, Need
 from sitewheels.errors import BadInput
 
 SYMBOL_LIST = Path(__file__).parent / "data" / "glibc-symbols.txt"
@@ -36,9 +37,30 @@ def version_order(version: str) -> tuple[int, ...]:
     return tuple(int(number) for number in re.findall(r"[0-9]+", version))
 
 
+@cache
 def release_of_version(version: str) -> int:
     match = re.fullmatch(r"GLIBC_2\.([0-9]+)(\.[0-9]+)?", version)
     return int(match[1]) if match else MARKERS.get(version, NO_RELEASE)
+
+
+def describe(release: int) -> str:
+    return "the very glibc that it was linked against" if release == NO_RELEASE else f"glibc 2.{release}"
+
+
+def release_of_file(elf: Elf, supplied: Container[str] = ()) -> int:
+    """The first release that loads it, given that other files export the names in `supplied`."""
+    imports = (each for each in elf.imports if each.version or each.name not in supplied)
+    return max(
+        PACKED_RELOCATIONS * elf.packed_relocations,
+        *map(release_of_import, imports),
+        *map(release_of_need, elf.needs),
+        *(LIBRARIES.get(library, 0) for library in elf.needed),
+        0,
+    )
+
+
+def release_of_need(need: Need) -> int:
+    return release_of_version(need.version) if is_part(need.library) and not need.weak else 0
 
 
 def release_of_import(symbol: Import) -> int:

@@ -19,6 +19,7 @@ class Goal:
     libraries: Mapping[str, Path] = field(default_factory=dict)  # by soname, copies of the stack's libraries
     library_dirs: Mapping[str, str] = field(default_factory=dict)  # by soname, where the stack keeps them
     build_dirs: tuple[Path, ...] = ()  # no RPATH may point into these
+    exclude: tuple[str, ...] = ()  # patterns of libraries never to copy, beyond the site's
 
 
 def goal_for(targets: Sequence[Facts], **more: Any) -> Goal:

@@ -1,0 +1,89 @@
+"""Finding the libraries that a wheel needs from outside, and having auditwheel copy them in."""
+
+import os
+import re
+import shutil
+import sys
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field
+from fnmatch import fnmatchcase
+from functools import cache
+from pathlib import Path
+
+from sitewheels import wheels
+from sitewheels.elf.reader import Elf
+from sitewheels.environments import process
+from sitewheels.errors import Refused
+from sitewheels.patchelf import find_patchelf
+from sitewheels.repair import glibc
+from sitewheels.repair.contents import Request
+from sitewheels.repair.policy import policy_for
+from sitewheels.repair.rpaths import set_search_path
+from sitewheels.repair.systems import library_at, own_folders
+
+# They must match the node's driver, network or scheduler, or another package has loaded them already.
+NEVER_COPIED = (
+    "libmpi.so*", "libmpi_*", "libmpich*", "libmpicxx*", "libmpifort*", "libopen-pal*", "libopen-rte*", "libpmi*",
+    "libslurm*", "libuc[pstm].so*", "libfabric.so*", "libibverbs.so*", "librdmacm.so*", "libpsm*",
+    "libcuda*", "libcublas*", "libcudnn*", "libcufft*", "libcufile*", "libcupti*", "libcurand*", "libcusolver*",
+    "libcusparse*", "libnccl*", "libnvidia-*", "libnvJitLink*", "libnvrtc*", "libnvToolsExt*", "libOpenCL.so*",
+    "libamdhip64*", "libhip*", "libhsa-runtime64*", "librccl*", "librocblas*", "librocm*", "libtorch*", "libc10*",
+)  # fmt: skip
+LIBPYTHON = re.compile(r"libpython3[.0-9]*[a-z]*\.so[.0-9]*")
+
+
+@dataclass(frozen=True)
+class Sources:
+    """Where libraries may be copied from."""
+
+    exclude: tuple[str, ...] = ()
+    copies: Mapping[str, Path] = field(default_factory=dict)  # by soname; these come before any search
+
+    def excludes(self, library: str) -> bool:
+        return any(fnmatchcase(library, pattern) for pattern in (*NEVER_COPIED, *self.exclude))
+
+    def should_copy(self, library: str, machine: str) -> bool:
+        everywhere = glibc.is_part(library) or library in policy_for(glibc.NO_RELEASE, machine).libraries
+        return not (everywhere or self.excludes(library) or LIBPYTHON.fullmatch(library) or "/" in library)
+
+    def locate(self, requests: Iterable[Request], machine: str) -> dict[str, tuple[Path, Elf] | None]:
+        """Each library that should be copied, and those that it needs in turn; None for one that is not here."""
+        found: dict[str, tuple[Path, Elf] | None] = {}
+        for library, folders in (queue := [(request.library, request.folders) for request in requests]):
+            if found.get(library) or not self.should_copy(library, machine):
+                continue
+            paths = [self.copies[library]] if library in self.copies else _candidates(library, folders)
+            found[library] = next(((path, elf) for path in paths if (elf := library_at(path, machine))), None)
+            if located := found[library]:
+                path, elf = located
+                queue += [(needed, (*own_folders(path, elf.search_path), *folders)) for needed in elf.needed]
+        return found
+
+
+def graft(tree: Path, filename: str, libraries: Mapping[str, Path], leave: Iterable[str], work: Path) -> None:
+    """Copy exactly these libraries into the unpacked wheel."""
+    (staged := work / "libraries").mkdir()
+    for library, path in libraries.items():
+        set_search_path(Path(shutil.copyfile(path, staged / library)), ())
+    wheels.pack(tree, work / filename)
+    env = {name: value for name, value in os.environ.items() if not name.startswith("AUDITWHEEL_")}
+    env["PATH"] = os.pathsep.join([os.path.dirname(find_patchelf()), env.get("PATH", os.defpath)])
+    argv = [sys.executable, "-P", "-m", "auditwheel", "repair", "--no-update-tags", "--disable-isa-ext-check", "-z0"]
+    argv += ["--ldpaths", staged.name, "--wheel-dir", "grafted", *(f"--exclude={each}" for each in sorted(leave))]
+    done = process.run([*argv, "--", filename], cwd=work, env={**env, "TMPDIR": str(work)})
+    if done.status:
+        raise Refused(f"auditwheel could not copy {', '.join(libraries)} into {filename}", why=done.tail(4))
+    shutil.rmtree(tree)
+    wheels.unpack(work / "grafted" / filename, tree)
+
+
+def _candidates(library: str, folders: Iterable[str]) -> list[Path]:
+    searched = [*folders, *filter(None, os.environ.get("LD_LIBRARY_PATH", "").split(":"))]
+    return [Path(folder, library).absolute() for folder in [*searched, *_system_folders()]]
+
+
+@cache
+def _system_folders() -> list[str]:
+    ldconfig = shutil.which("ldconfig", path=f"/sbin:/usr/sbin:{os.environ.get('PATH', '')}")
+    listed = re.findall(r"(?m) => (/.*)/[^/]+$", process.run([ldconfig, "-p"]).output) if ldconfig else []
+    return list(dict.fromkeys([*listed, "/lib64", "/usr/lib64", "/lib", "/usr/lib"]))

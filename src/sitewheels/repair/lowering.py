@@ -1,0 +1,126 @@
+"""Making a file load on an older glibc, by the reviewed table in data/lowering.toml and nothing else."""
+
+import tomllib
+from collections.abc import Container
+from dataclasses import dataclass
+from functools import cache
+from pathlib import Path
+from typing import Literal, NamedTuple
+
+from sitewheels.elf.editor import rebind, unpack_relocations
+from sitewheels.elf.reader import Elf, Import, Need
+from sitewheels.repair import glibc
+
+TABLE = Path(__file__).parent / "data" / "lowering.toml"
+MACHINE = "x86_64"
+COMPAT_PREFIX = "sitewheels_"
+
+
+class Rebinding(NamedTuple):
+    name: str
+    version: str
+    same_code: bool
+
+
+class Table(NamedTuple):
+    rebindings: dict[tuple[str, str], Rebinding]  # by name and version
+    compat: frozenset[str]
+
+
+class Change(NamedTuple):
+    old: Import
+    new: Import
+    how: Literal["rebound", "weak", "compat"]
+
+    def __str__(self) -> str:
+        if self.how == "weak":
+            return f"dropped the version of the weak import {self.old}"
+        where = "the compatibility library" if self.how == "compat" else f"{self.new} in {self.new.library}"
+        return f"bound {self.old} to {where}"
+
+
+@dataclass(frozen=True)
+class Plan:
+    """All in one file that is too new for a release, and what to do about it."""
+
+    changes: tuple[Change, ...]
+    dropped: tuple[Need, ...]  # versions that no symbol uses
+    unpack: bool  # its packed relocations
+    refused: tuple[str, ...]  # symbols and versions
+
+    @property
+    def needs_compat(self) -> bool:
+        return any(change.how == "compat" for change in self.changes)
+
+    def cured(self) -> list[str]:
+        names = {*(str(change.old) for change in self.changes), *(need.version for need in self.dropped)}
+        return sorted(names | ({glibc.PACKED_RELOCATIONS_NEED} if self.unpack else set()))
+
+    def edits(self) -> list[str]:
+        return [
+            *map(str, sorted(self.changes, key=lambda change: change.old.name)),
+            *(f"dropped the need for {need.version}" for need in self.dropped),
+            *(["unpacked the DT_RELR relocations"] if self.unpack else []),
+        ]
+
+
+def plan_for(elf: Elf, release: int, supplied: Container[str] = ()) -> Plan:
+    """`supplied` holds the names that other files export, which are not glibc's even if glibc has them too."""
+    can_edit = elf.machine == MACHINE and release >= glibc.OLDEST
+    changes, dropped, refused = [], [], []
+    for symbol in elf.imports:
+        if glibc.release_of_import(symbol) > release and (symbol.version or symbol.name not in supplied):
+            if can_edit and (change := _lower(symbol, release)):
+                changes.append(change)
+            else:
+                refused.append(str(symbol))
+    used = {(symbol.library, symbol.version) for symbol in elf.imports}
+    for need in (each for each in elf.needs if glibc.release_of_need(each) > release and each[:2] not in used):
+        # Any other marker stands for a behaviour of the loader, which cannot be added.
+        if can_edit and (need.version.startswith("GLIBC_2.") or need.version == glibc.PACKED_RELOCATIONS_NEED):
+            dropped.append(need)
+        else:
+            refused.append(need.version)
+    packed = elf.packed_relocations and release < glibc.PACKED_RELOCATIONS
+    refused += [glibc.PACKED_RELOCATIONS_NEED] if packed and not can_edit else []
+    return Plan(tuple(changes), tuple(dropped), packed and can_edit, tuple(sorted(set(refused))))
+
+
+def carry_out(path: Path, plan: Plan, compat_name: str = "") -> None:
+    if plan.unpack:
+        unpack_relocations(path)
+    if plan.changes or plan.dropped:
+        changes = [change.new for change in plan.changes]
+        rebind(path, changes, add=[compat_name] if plan.needs_compat else [], drop=plan.dropped)
+
+
+def _lower(symbol: Import, release: int) -> Change | None:
+    name, version = symbol.name, symbol.version
+    while version:
+        holders = glibc.symbols().get(name, {}).get(version)
+        if holders and glibc.release_of_version(version) <= release:
+            library = "libc.so.6" if "libc.so.6" in holders else holders[0]
+            return Change(symbol, symbol._replace(name=name, library=library, version=version), "rebound")
+        if not (older := table().rebindings.get((name, version))):
+            break
+        name, version = older.name, older.version
+    # With no version the loader takes the oldest, which is right only if that is the one that was meant.
+    known = sorted(glibc.symbols().get(name, [version]), key=glibc.version_order)
+    if symbol.weak and version == known[0] and version.startswith("GLIBC_2."):
+        return Change(symbol, symbol._replace(library="", version=""), "weak")
+    # A version from after the table was written may have another ABI.
+    if name in table().compat and version in ("", *known):
+        return Change(symbol, symbol._replace(name=COMPAT_PREFIX + name, library="", version=""), "compat")
+    return None
+
+
+@cache
+def table() -> Table:
+    written = tomllib.loads(TABLE.read_text())
+    rebindings = {
+        (word.partition("=")[0], entry["from"]): Rebinding(word.rpartition("=")[2], version, "same_code" in entry)
+        for entry in written["rebind"]
+        for version, words in entry["to"].items()
+        for word in words.split()
+    }
+    return Table(rebindings, frozenset(name for entry in written["compat"] for name in entry["symbols"].split()))
