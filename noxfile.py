@@ -38,7 +38,8 @@ def matrix(session: nox.Session) -> None:
 @nox.session(reuse_venv=True, default=False)
 def bench(session: nox.Session) -> None:
     """time our wheels and builds against upstream's"""
-    _script(session, "benchmarks/bench.py")
+    session.install("--editable", ".[bench]")
+    session.run("python", "benchmarks/bench.py", *session.posargs)
 
 
 @nox.session(reuse_venv=True, default=False)

@@ -1,6 +1,7 @@
 """A Nox session for each command. Like cli.py, this imports nothing but nox and the standard library."""
 
-import os
+import signal
+import subprocess
 import sys
 from collections.abc import Callable, Sequence
 from contextlib import nullcontext
@@ -34,10 +35,21 @@ def _session(name: str, source: Path | None) -> Callable[[nox.Session], None]:
         if site.exists() and not any(word.startswith("--site") for word in words):
             words = [name, "--site", str(site), *session.posargs]
         with session.chdir(session.invoked_from) if Path.cwd() != Path(session.invoked_from) else nullcontext():
-            if source:
-                os.execv(program := Path(session.bin) / "sitewheels", [program, *words])
-            # Not `session.error`, which would turn every exit status into 1.
-            if status := main(words):
+            # Not `session.run` and `session.error`, which would turn every exit status into 1.
+            if status := _call(Path(session.bin, "sitewheels"), words) if source else main(words):
                 sys.exit(status)
 
     return run
+
+
+def _call(program: Path, words: Sequence[str]) -> int:
+    """Wait for the command even when interrupted: it may have jobs to cancel."""
+    with subprocess.Popen([program, *words]) as child:
+        # Ctrl-C reaches it from the terminal; a second interrupt would cut its cleaning up short.
+        interrupt = signal.signal(signal.SIGINT, lambda *_: None)
+        terminate = signal.signal(signal.SIGTERM, lambda *_: child.terminate())
+        try:
+            return child.wait()
+        finally:
+            signal.signal(signal.SIGINT, interrupt)
+            signal.signal(signal.SIGTERM, terminate)

@@ -13,7 +13,8 @@ from sitewheels.errors import BadInput
 from sitewheels.pipeline.build import build
 from sitewheels.pipeline.gather import Gatherer
 from sitewheels.pipeline.model import Order
-from sitewheels.pipeline.summary import describe_plan, summarise
+from sitewheels.pipeline.plan import describe_plan
+from sitewheels.pipeline.summary import summarise
 
 DEFAULT_REQUEST = "tokenizers"
 
@@ -33,7 +34,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--profile", choices=PROFILES, help="how far to optimise (default: the recipe's choice)")
     parser.add_argument("--with-deps", action="store_true", help="add all that an offline `pip install` needs")
     options.add_offline(parser)
-    parser.add_argument("--dry-run", action="store_true", help="fetch, then print the commands and job scripts")
+    parser.add_argument("--dry-run", action="store_true", help="print the commands and job scripts, and run none")
     options.add_out(parser)
 
 
@@ -56,10 +57,10 @@ def read_order(args: argparse.Namespace, context: Context) -> Order:
 
 def run(args: argparse.Namespace, context: Context) -> Outcome:
     order = read_order(args, context)
-    preflight(context, order.stacks)
-    gatherer = Gatherer(context, order)
-    items = gatherer.gather()
     if args.dry_run:
-        return describe_plan(context, order, items)
+        return describe_plan(context, order)
+    preflight(context, order.stacks)
+    gatherer = Gatherer(context, order, "build")
+    items = gatherer.gather()
     build(context, order, items, gatherer.target_facts, args.out)
     return summarise(order, items, args.out)

@@ -16,8 +16,11 @@ REMAKEABLE = {
     "builds": "compiled crates, kept for the next Python",
     "compiled": "wheels as the backend made them",
     "repaired": "finished wheels",
+    "compat": "the compatibility library for old glibcs",
     "logs": "full logs",
     "work": "scratch folders of runs that were killed",
+    "counts": "what PGO workloads measured",
+    "checked": "toolchains that passed the check before a build",
     "facts": "what targets said of themselves",
 }
 FETCHED = {

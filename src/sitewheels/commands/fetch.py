@@ -3,20 +3,18 @@ import argparse
 from sitewheels.commands.build import add_arguments, read_order
 from sitewheels.context import Context, Outcome
 from sitewheels.pipeline.gather import Gatherer
-from sitewheels.pipeline.summary import describe_plan, summarise_fetch
+from sitewheels.pipeline.plan import describe_plan
+from sitewheels.pipeline.summary import summarise_fetch
 from sitewheels.repair import stage as repair
-from sitewheels.smoke import stage as smoke
 
 __all__ = ["add_arguments", "run"]
 
 
 def run(args: argparse.Namespace, context: Context) -> Outcome:
     order = read_order(args, context)
-    items = Gatherer(context, order).gather()
     if args.dry_run:
-        return describe_plan(context, order, items)
-    fetched = [item for item in items if not item.error]
-    smoke.prepare(context, order.targets, list(dict.fromkeys(item.python for item in fetched)))
-    if fetched:
+        return describe_plan(context, order)
+    items = Gatherer(context, order, "fetch").gather()
+    if any(not item.error for item in items):
         repair.prepare(context)
     return summarise_fetch(context, items)

@@ -1,13 +1,14 @@
 import argparse
+from collections.abc import Sequence
 from pathlib import Path
 
-from packaging.specifiers import SpecifierSet
 from packaging.version import Version
 
-from sitewheels.compile.suitability import needs_of
+from sitewheels.compile.suitability import needs_of, oldest_rust
+from sitewheels.config.recipe import Rule
 from sitewheels.config.requirements import parse_request
 from sitewheels.context import Context, Outcome
-from sitewheels.environments.stacks import Needs, open_stack
+from sitewheels.environments.stacks import open_stack
 from sitewheels.errors import BadInput, Unusable
 from sitewheels.fetch.cargo import find_cargo
 from sitewheels.fetch.edits import copy_edited
@@ -51,16 +52,16 @@ def _new_lock(context: Context, source: Source, stack: str | None) -> str:
         manifest = work / "tree" / source.project.manifest
         if is_current(cargo, lock := lock_path(cargo, manifest)):
             return ""
-        resolve_lock(cargo, source, rules, manifest, lock, _rust(context, needs_of(rules), stack))
+        resolve_lock(cargo, source, rules, manifest, lock, _rust(context, rules, stack))
         return lock.read_text()
 
 
-def _rust(context: Context, needs: Needs, stack: str | None) -> Version:
-    floors = [Version(each.version) for each in SpecifierSet(needs.rust) if each.operator == ">="]
-    if floors and not stack:
-        return max(floors)
+def _rust(context: Context, rules: Sequence[Rule], stack: str | None) -> Version:
+    if not stack and (oldest := oldest_rust(rules)):
+        return oldest
     (name,) = context.site.stack_names([stack] if stack else [])
-    toolchain = open_stack(context, name, next(iter(context.site.settings.python), own_python()), needs).toolchain
+    python = next(iter(context.site.settings.python), own_python())
+    toolchain = open_stack(context, name, python, needs_of(rules)).toolchain
     if not toolchain.rust:
         raise Unusable(f"stack {name} has no working Rust", why=toolchain.rustc.error)
     return toolchain.rust_version

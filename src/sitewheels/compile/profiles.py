@@ -1,5 +1,6 @@
 """Profiles: how far a build departs from the source as released, for speed."""
 
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
@@ -7,6 +8,7 @@ from sitewheels.compile import allocator, pgo
 from sitewheels.compile.flags import Flags
 from sitewheels.compile.inputs import Inputs
 from sitewheels.compile.workshop import Workshop
+from sitewheels.config.recipe import Rule
 from sitewheels.context import Context
 from sitewheels.fetch.crates import Crate
 from sitewheels.fetch.source import Source
@@ -22,10 +24,15 @@ def default_profile(source: Source) -> str:
     return next(filter(None, reversed(chosen)), "upstream")
 
 
+def fetch_sources(context: Context, rules: Sequence[Rule], profile: str) -> None:
+    """What a profile needs on any stack."""
+    if profile != "upstream" and any(rule.allocator for rule in rules):
+        allocator.fetch_sources(context)
+
+
 def prepare(context: Context, inputs: Inputs) -> None:
     """Part of fetching: refuse a stack that cannot do the profile, and get what it needs."""
-    if _has_allocator(inputs):
-        allocator.fetch_sources(context)
+    fetch_sources(context, inputs.rules, inputs.profile)
     if _is_guided(inputs):
         pgo.workload(context, inputs)
         pgo.find_profdata(context, inputs)

@@ -22,6 +22,11 @@ def needs_of(rules: Sequence[Rule]) -> Needs:
     return Needs(rust, tuple(spec for rule in rules for spec in rule.conda))
 
 
+def oldest_rust(rules: Sequence[Rule]) -> Version | None:
+    ranges = SpecifierSet(needs_of(rules).rust)
+    return max((Version(each.version) for each in ranges if each.operator == ">="), default=None)
+
+
 def python_objection(source: Source, python: str) -> str:
     version = f"{python.removesuffix('t')}.99"
     for rule in source.recipe.rules_for(source.project.version):

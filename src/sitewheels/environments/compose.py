@@ -1,6 +1,6 @@
 """From the keys of a stack or a target to its environment: runner(allow-list(container(modules(base(env)))))."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 from sitewheels.config.site import Place
 from sitewheels.context import Context
@@ -22,6 +22,7 @@ def compose(
     *,
     interpreter: Sequence[str],
     base: Sequence[Layer] = (),
+    setup: Sequence[Callable[[], object]] = (),
     isolated: bool,
 ) -> Environment:
     """A stack is `isolated`: no variable, home folder or network leaks in. A target is as its users' jobs find it.
@@ -39,13 +40,13 @@ def compose(
             layers.append(Modules(modules, place.module_paths, ALLOWED if isolated else ()))
         elif isolated:
             layers.append(AllowList())
-        return Environment(label, context.cache, tuple(interpreter), tuple(layers), runner)
+        return Environment(label, context.cache, tuple(interpreter), tuple(layers), runner, setup=tuple(setup))
 
     image, runtime = find_image(context, place, python), find_runtime(context, place, isolated=isolated)
     if modules:
         layers.append(Modules(modules, place.module_paths))
     layers += [Container(image.path, (*place.binds, *place.module_paths), isolated), *runtime.layers]
-    identity, setup = {"container": image.name}, (*runtime.setup, image.build)
+    identity, setup = {"container": image.name}, (*setup, *runtime.setup, image.build)
     return Environment(label, context.cache, tuple(interpreter), tuple(layers), runner, identity, setup)
 
 

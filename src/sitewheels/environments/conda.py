@@ -17,11 +17,17 @@ SUBDIR = "linux-64" if MACHINE == "x86_64" else f"linux-{MACHINE}"
 TRIPLE = f"{MACHINE.replace('ppc64le', 'powerpc64le')}-conda-linux-gnu"
 NO_SOLUTION = 3
 
+Setup = list[Callable[[], object]]
+
 
 def conda_prefix(
-    context: Context, name: str, specs: Sequence[str], finish: Callable[[Path], None] | None = None
+    context: Context,
+    name: str,
+    specs: Sequence[str],
+    finish: Callable[[Path], None] | None = None,
+    later: Setup | None = None,
 ) -> Path:
-    """A prefix with these packages, set up on first use; `finish` adapts it once.
+    """A prefix with these packages, set up now or by what is added to `later`; `finish` adapts it once.
 
     A prefix cannot move, so its name depends on the cache's place. The solution and the packages can: a cache that was
     copied elsewhere links its prefixes again with no network.
@@ -38,7 +44,11 @@ def conda_prefix(
         if finish:
             finish(prefix)
 
-    return context.cache.entry("prefixes", f"{name}-{key_of(SUBDIR, specs, context.cache.root)[:8]}", make)
+    entry = f"{name}-{key_of(SUBDIR, specs, context.cache.root)[:8]}"
+    if later is None:
+        return context.cache.entry("prefixes", entry, make)
+    later.append(lambda: context.cache.entry("prefixes", entry, make))
+    return context.cache.root / "prefixes" / entry
 
 
 def python_specs(python: str) -> list[str]:
@@ -46,8 +56,8 @@ def python_specs(python: str) -> list[str]:
     return [f"python {version}.*", f"python_abi {version}.* *_cp{python.replace('.', '')}"]
 
 
-def python_prefix(context: Context, python: str) -> Path:
-    return conda_prefix(context, f"python{python}", python_specs(python))
+def python_prefix(context: Context, python: str, later: Setup | None = None) -> Path:
+    return conda_prefix(context, f"python{python}", python_specs(python), later=later)
 
 
 def _install(context: Context, name: str, prefix: Path, solution: Path, specs: Sequence[str]) -> None:

@@ -13,7 +13,7 @@ from packaging.version import Version
 from sitewheels.config.site import StackConfig
 from sitewheels.context import Context
 from sitewheels.environments.compose import compose
-from sitewheels.environments.conda import SUBDIR, TRIPLE, conda_prefix, python_prefix
+from sitewheels.environments.conda import SUBDIR, TRIPLE, Setup, conda_prefix, python_prefix
 from sitewheels.environments.environment import Environment, Layer
 from sitewheels.environments.facts import Facts
 from sitewheels.environments.images import portable_glibc
@@ -81,9 +81,10 @@ def open_stack(context: Context, name: str, python: str, needs: Needs | None = N
     config = context.site.stacks[name]
     python = pinned_python(config) or python
     base: list[Layer] = []
+    setup: Setup = []
     if glibc := portable_glibc(context, config, python) or ("2.17" if config.base == "portable" else ""):
-        prefix = portable_prefix(context, needs or Needs(), glibc)
-        interpreter = [str(python_prefix(context, python) / "bin" / "python")]
+        prefix = portable_prefix(context, needs or Needs(), glibc, setup)
+        interpreter = [str(python_prefix(context, python, setup) / "bin" / "python")]
         tools = {"CC": "gcc", "CXX": "g++", "AR": "ar", "RANLIB": "ranlib"}
         variables = {name: str(prefix / "bin" / f"{TRIPLE}-{tool}") for name, tool in tools.items()}
         base = [Variables({**variables, "PKG_CONFIG_LIBDIR": str(prefix / "lib" / "pkgconfig")}, (prefix / "bin",))]
@@ -95,11 +96,13 @@ def open_stack(context: Context, name: str, python: str, needs: Needs | None = N
         interpreter = ["python3"]
     else:
         interpreter = ["/bin/sh", "-c", _FIRST_OF_TWO, "sh", f"python{python}", "python3"]
-    environment = compose(context, f"stack {name}", config, python, interpreter=interpreter, base=base, isolated=True)
+    environment = compose(
+        context, f"stack {name}", config, python, interpreter=interpreter, base=base, setup=setup, isolated=True
+    )
     return Stack(name, config, environment, portable=bool(glibc))
 
 
-def portable_prefix(context: Context, needs: Needs, glibc: str = "2.17") -> Path:
+def portable_prefix(context: Context, needs: Needs, glibc: str = "2.17", later: Setup | None = None) -> Path:
     """conda-forge's Rust and GCC, linking against that glibc whatever this machine has."""
     fits = SpecifierSet(needs.rust).contains(f"{PORTABLE_RUST}.0")
     specs = [
@@ -109,7 +112,7 @@ def portable_prefix(context: Context, needs: Needs, glibc: str = "2.17") -> Path
         f"sysroot_{SUBDIR} {glibc}.*",
         *sorted(needs.conda),
     ]
-    return conda_prefix(context, "toolchain", specs, _forget_own_rpath)
+    return conda_prefix(context, "toolchain", specs, _forget_own_rpath, later)
 
 
 def _forget_own_rpath(prefix: Path) -> None:

@@ -13,7 +13,7 @@ import cattrs
 from sitewheels.config.site import Place
 from sitewheels.context import Context
 from sitewheels.environments.compose import compose
-from sitewheels.environments.conda import SUBDIR, TRIPLE, conda_prefix, python_prefix, python_specs
+from sitewheels.environments.conda import SUBDIR, TRIPLE, Setup, conda_prefix, python_prefix, python_specs
 from sitewheels.environments.environment import Environment
 from sitewheels.environments.facts import Facts
 from sitewheels.environments.variables import Variables
@@ -45,16 +45,19 @@ def open_target(context: Context, name: str, python: str) -> Target:
     config = context.site.targets[name]
     python = pinned_python(config) or python
     base = []
+    setup: Setup = []
     if config.base == "glibc217":
-        interpreter = str(_glibc217(context, python) / "bin" / "python-glibc217")
+        interpreter = str(_glibc217(context, python, setup) / "bin" / "python-glibc217")
         # Modules put libraries there that were linked for the host's glibc.
         base = [Variables({"LD_LIBRARY_PATH": "", "LD_PRELOAD": "", "PYTHONHOME": ""})]
     elif config.base == "here":
-        interpreter = sys.executable if python == own_python() else str(python_prefix(context, python) / "bin/python")
+        # Another node or a container may not see our own Python, or be too old for it.
+        ours = python == own_python() and not (config.slurm or config.launcher or config.container)
+        interpreter = sys.executable if ours else str(python_prefix(context, python, setup) / "bin/python")
     else:
         interpreter = named_interpreter(config, python)
     environment = compose(
-        context, f"target {name}", config, python, interpreter=[interpreter], base=base, isolated=False
+        context, f"target {name}", config, python, interpreter=[interpreter], base=base, setup=setup, isolated=False
     )
     return Target(name, environment, key_of(name, config, python, interpreter, environment.identity))
 
@@ -69,7 +72,7 @@ def named_interpreter(place: Place, python: str) -> str:
     return place.python.replace("{python}", python) or "python3"
 
 
-def _glibc217(context: Context, python: str) -> Path:
+def _glibc217(context: Context, python: str, later: Setup) -> Path:
     def use_old_loader(prefix: Path) -> None:
         # A copy that names CentOS 7's own loader; unlike `ld.so --library-path`, this holds for spawned children too.
         libraries = prefix / TRIPLE / "sysroot" / "lib64"
@@ -78,4 +81,4 @@ def _glibc217(context: Context, python: str) -> Path:
         patchelf("--force-rpath", "--set-rpath", f"{libraries}:{prefix / 'lib'}", interpreter)
 
     specs = [*python_specs(python), f"sysroot_{SUBDIR} 2.17.*", "libstdcxx"]
-    return conda_prefix(context, f"glibc217-python{python}", specs, use_old_loader)
+    return conda_prefix(context, f"glibc217-python{python}", specs, use_old_loader, later)

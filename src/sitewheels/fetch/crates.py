@@ -56,8 +56,10 @@ def prepare(context: Context, source: Source, rules: Sequence[Rule], rust: Versi
     pinned = source.recipe.pinned(source.project.version, ".lock")
     rust = Version(f"{rust.major}.{rust.minor}")
     name = f"{source.project.name}-{key_of(edits_key(source, rules), pinned and read_text(pinned))}"
-    any_rust = context.cache.find("prepared", name)
-    folder = any_rust or context.cache.find("prepared", f"{name}-rust{rust}")
+    names = [name, f"{name}-rust{rust}"]
+    if context.offline:  # crates for another Rust may serve too, and each says which it needs
+        names += sorted(other.name for other in (context.cache.root / "prepared").glob(f"{name}-rust*"))
+    folder = next(filter(None, (context.cache.find("prepared", each) for each in names)), None)
     if not folder:
         if context.offline and source.project.manifest:
             raise missing_offline(f"the crates of {source}")

@@ -1,7 +1,7 @@
 """What a run is asked for, and what became of each wheel."""
 
 import time
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -11,7 +11,9 @@ from packaging.requirements import Requirement
 from sitewheels import ui
 from sitewheels.compile.inputs import Inputs
 from sitewheels.diagnose.explain import explained
+from sitewheels.environments.stacks import Stack
 from sitewheels.errors import SitewheelsError, as_error
+from sitewheels.fetch.source import Source
 from sitewheels.record import Result
 
 
@@ -34,13 +36,19 @@ class Item:
 
     label: str
     python: str = ""
-    inputs: Inputs | None = None  # what to compile,
+    source: Source | None = None  # what to compile,
+    stack: Stack | None = None
+    profile: str = ""
+    inputs: Inputs | None = None  # and all that it takes, once the stack has been asked;
     upstream: Path | None = None  # or the published wheel that serves
     wheel: Path | None = None
     results: list[Result] = field(default_factory=list)
     seconds: dict[str, float] = field(default_factory=dict)
     reused: bool = False
     error: SitewheelsError | None = None
+
+    def __str__(self) -> str:
+        return f"{self.label} for Python {self.python}" if self.python else self.label
 
     @contextmanager
     def stage(self, name: str) -> Iterator[None]:
@@ -53,3 +61,7 @@ class Item:
             ui.report(self.error)
         finally:
             self.seconds[name] = self.seconds.get(name, 0) + time.monotonic() - started
+
+
+def worst_error(items: Iterable[Item]) -> int:
+    return max((item.error.status for item in items if item.error), default=0)

@@ -1,4 +1,4 @@
-"""What a build prints at its end, and what `--dry-run` prints instead."""
+"""What a build prints at its end."""
 
 import shlex
 from collections.abc import Sequence
@@ -6,13 +6,8 @@ from pathlib import Path
 from typing import Any
 
 from sitewheels import ui
-from sitewheels.compile.flags import flags_for
-from sitewheels.compile.stage import find_compiled, workshop_for
 from sitewheels.context import Context, Outcome
-from sitewheels.environments.environment import Environment
-from sitewheels.environments.targets import open_target
-from sitewheels.errors import redact
-from sitewheels.pipeline.model import Item, Order
+from sitewheels.pipeline.model import Item, Order, worst_error
 from sitewheels.record import load_record, to_document
 from sitewheels.smoke.stage import verdict
 from sitewheels.wheels import parse_name
@@ -37,36 +32,7 @@ def summarise_fetch(context: Context, items: Sequence[Item]) -> Outcome:
     rows = [[item.label, item.python, item.error.what if item.error else "fetched"] for item in items]
     text = f"{ui.table(['package', 'python', 'result'], rows)}\n\nThe cache is {context.cache.root}"
     fetched = [{"label": item.label, "python": item.python, "error": _error(item)} for item in items]
-    return Outcome(text, {"cache": context.cache.root, "fetched": fetched}, _worst_error(items))
-
-
-def describe_plan(context: Context, order: Order, items: Sequence[Item]) -> Outcome:
-    def command(environment: Environment, task: str) -> str:
-        folder = context.cache.root / "work" / f"{task}-XXXXXXXX"
-        return environment.runner.describe(environment.command(task, folder, heavy=True))
-
-    plans, lines = [], []
-    for item in items:
-        steps: dict[str, str] = {}
-        if item.error:
-            steps["refused"] = item.error.what
-        elif item.inputs and find_compiled(context, item.inputs):
-            steps["compile"] = "nothing to do: it is in the cache"
-        elif item.inputs:
-            variables = workshop_for(context, item.inputs).variables(flags_for(item.inputs))
-            steps[f"compile, profile {item.inputs.profile}"] = command(item.inputs.stack.environment, "compile")
-            steps[f"which calls {item.inputs.source.project.backend} with"] = "\n".join(
-                f"{name}={shlex.quote(value)}" for name, value in variables.items()
-            )
-        for name in () if item.error else order.targets:
-            steps[f"smoke on {name}"] = command(open_target(context, name, item.python).environment, "smoke")
-        plans.append({"label": item.label, "python": item.python, "steps": steps})
-        lines += [
-            f"== {item.inputs or item.label}",
-            *(f"-- {name}\n{redact(text)}" for name, text in steps.items()),
-            "",
-        ]
-    return Outcome("\n".join(lines).strip(), {"plan": plans}, _worst_error(items))
+    return Outcome(text, {"cache": context.cache.root, "fetched": fetched}, worst_error(items))
 
 
 def _block(group: Sequence[Item]) -> str:
@@ -78,14 +44,8 @@ def _block(group: Sequence[Item]) -> str:
         rows += [["glibc", f"{record.glibc} or later"]] if record.glibc else []
         if build := record.build:
             rust = " ".join(build.toolchain.get("rustc", "").split()[:2])
-            rows.append(
-                [
-                    "built",
-                    ", ".join(
-                        filter(None, [f"stack {build.stack}", rust, f"profile {build.profile}", f"cpu {record.cpu}"])
-                    ),
-                ]
-            )
+            choices = [f"stack {build.stack}", rust, f"profile {build.profile}", f"cpu {record.cpu}"]
+            rows.append(["built", ", ".join(filter(None, choices))])
     for result in item.results:
         first, *more = f"{result.status} on Python {result.python}: {result.detail}".removesuffix(": ").splitlines()
         rows += [[result.target, first], *(["", line] for line in [*more, *result.warnings])]
@@ -93,8 +53,7 @@ def _block(group: Sequence[Item]) -> str:
     times = {stage: ui.duration(spent) for stage, spent in seconds.items()}
     times |= {"compile": "cached"} if all(each.reused for each in group) else {}
     rows.append(["time", ", ".join(f"{stage} {spent}" for stage, spent in times.items())])
-    title = item.wheel or f"{item.label}{f' for Python {item.python}' if item.python else ''}"
-    return f"{title}\n" + ui.table(["", ""], [[f"  {name}", text] for name, text in rows])
+    return f"{item.wheel or item}\n" + ui.table(["", ""], [[f"  {name}", text] for name, text in rows])
 
 
 def _document(order: Order, item: Item) -> dict[str, Any]:
@@ -120,7 +79,3 @@ def _passed(order: Order, item: Item) -> bool:
 
 def _error(item: Item) -> dict[str, object] | None:
     return item.error.document() if item.error else None
-
-
-def _worst_error(items: Sequence[Item]) -> int:
-    return max((item.error.status for item in items if item.error), default=0)
