@@ -22,6 +22,8 @@ from .resources import compile_jobs
 CLONE_NEWUSER, CLONE_NEWNET = 0x10000000, 0x40000000
 NICENESS = 10
 GLIBC_ITSELF = re.compile(r"(ld-linux.*|ld64|lib(c|m|dl|rt|util|pthread|resolv|nsl|anl|mvec))\.so")
+# The request has the stack's flags, less those that tie a wheel to one processor. These would go round it.
+UNFILTERED_FLAGS = re.compile(r"(CARGO_\w+_)?RUSTFLAGS|(HOST|TARGET)_C(XX)?FLAGS|C(XX)?FLAGS_.*")
 HOOK = """\
 import functools, importlib, site, sys
 library, backend, out, *in_tree = sys.argv[1:]
@@ -36,7 +38,7 @@ def main(request: dict[str, Any]) -> dict[str, Any]:
     work, backend, out = request["work"], request["backend_folder"], request["out"]
     jobs = request["jobs"] or compile_jobs()
     env = {
-        **os.environ,
+        **{name: value for name, value in os.environ.items() if not UNFILTERED_FLAGS.fullmatch(name)},
         **request["env"],
         **dict.fromkeys(("CARGO_BUILD_JOBS", "CMAKE_BUILD_PARALLEL_LEVEL", "MAX_JOBS"), str(jobs)),
         "PATH": _joined(os.path.join(backend, "bin"), os.path.dirname(sys.executable), os.environ["PATH"]),
