@@ -9,7 +9,7 @@ from pathlib import Path
 import pytest
 import support
 
-from cluster import modules, slurm
+from cluster import modules, slurm, user
 
 
 @dataclass
@@ -33,3 +33,13 @@ def cluster():
     with subprocess.Popen(argv, stdin=subprocess.PIPE, stdout=subprocess.DEVNULL, cwd="/", start_new_session=True):
         slurm.start(folder)
         yield Cluster(folder, env)
+
+
+@pytest.fixture
+def login(cluster, monkeypatch):
+    """The cluster, with this test on its login node. The next test finds it idle again."""
+    user.log_in(monkeypatch, cluster.env)
+    yield cluster
+    slurm.cancel_all(cluster.folder)
+    cluster.slurm("scontrol", "update", f"nodename={','.join(slurm.NODES)}", "state=resume")
+    slurm.wait_until_idle(cluster.folder)

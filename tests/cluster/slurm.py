@@ -45,6 +45,7 @@ DefMemPerCPU=3000
 PropagateResourceLimits=NONE
 ReturnToService=2
 KillWait=5
+MinJobAge=3600
 {nodes}
 PartitionName=compute Nodes=node[1-3] Default=YES MaxTime=4:00:00
 PartitionName=legacy Nodes=old1 MaxTime=4:00:00
@@ -91,11 +92,22 @@ def start(folder):
         _wait(folder, (folder / "munge.socket").exists)
         _spawn(folder, "slurmctld", ["slurmctld", "-D"])
         for node in NODES:
-            _spawn(folder, node, ["unshare", "--mount", "sh", "-ec", _boot_script(folder, node)])
-        _wait(folder, lambda: client(folder, "sinfo", "-hN", "-o%t").split() == ["idle"] * len(NODES))
+            _spawn(
+                folder, node, ["unshare", "--mount", "--propagation=private", "sh", "-ec", _boot_script(folder, node)]
+            )
+        wait_until_idle(folder)
     except BaseException:
         stop(folder)
         raise
+
+
+def wait_until_idle(folder):
+    _wait(folder, lambda: client(folder, "sinfo", "-hN", "-o%t").split() == ["idle"] * len(NODES))
+
+
+def cancel_all(folder):
+    for partition in ("compute", "legacy"):
+        client(folder, "scancel", f"--partition={partition}")
 
 
 def running(folder):
@@ -111,8 +123,7 @@ def running(folder):
 def stop(folder):
     if "slurmctld" in running(folder):
         with suppress(RuntimeError, subprocess.TimeoutExpired):
-            for partition in ("compute", "legacy"):
-                client(folder, "scancel", f"--partition={partition}")
+            cancel_all(folder)
             _wait(folder, lambda: not client(folder, "squeue", "-h"), seconds=15)
     for how in (signal.SIGTERM, signal.SIGKILL):
         for pid in running(folder).values():
@@ -120,8 +131,16 @@ def stop(folder):
                 os.kill(pid, how)
         with suppress(RuntimeError):
             _wait(folder, lambda: not running(folder), seconds=5)
-    if (folder / "munge.key").exists():  # it is a cluster's folder, and the nodes' mounts never show in it
-        shutil.rmtree(folder)
+    if (folder / "munge.key").exists():  # it is a cluster's folder
+        _remove(folder)
+
+
+def _remove(folder):
+    """The old node has this machine's own folders mounted under `old-root`, and nothing may be deleted through them."""
+    # Those mounts are private to the node, which leaves an empty folder here. If one does show, this fails.
+    with suppress(FileNotFoundError):
+        (folder / "old-root").rmdir()
+    shutil.rmtree(folder)
 
 
 def _boot_script(folder, node):

@@ -16,7 +16,7 @@ from sitewheels.environments.conda import conda_prefix
 from sitewheels.environments.environment import Command, Layer
 from sitewheels.environments.modules import Modules
 from sitewheels.environments.variables import ALLOWED, AllowList, Variables
-from sitewheels.errors import Unusable
+from sitewheels.errors import BadInput, Unusable
 
 PROGRAMS = ("apptainer", "singularity")
 APPTAINER_VARIABLES = tuple(
@@ -89,6 +89,9 @@ def _install(context: Context, link: Path) -> None:
 
 
 def _bind(path: Path) -> tuple[str, str]:
+    if found := re.search(r"\$[\w{*#$@!?-]+", str(path)):
+        cure = f"Rename it: Apptainer would read {found[0]} as a variable, however it is quoted."
+        raise BadInput(f"the folder {path} cannot be shown inside a container", cure=cure)
     if not re.search(r'[,:"\n]', str(path)):
         return "--bind", str(path)
     # --bind splits at commas and colons; --mount reads CSV, but old Singularity lacks it.

@@ -1,0 +1,6 @@
+import witness
+
+
+def work(number):
+    assert witness.ANSWER == 42, witness.ANSWER
+    return witness.ANSWER + number
