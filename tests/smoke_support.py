@@ -3,6 +3,7 @@
 import os
 import shutil
 import subprocess
+import sys
 import tempfile
 import textwrap
 from dataclasses import replace
@@ -13,11 +14,13 @@ import support
 from sitewheels import ui, wheels
 from sitewheels.context import open_context
 from sitewheels.environments.targets import open_target
+from sitewheels.files import key_of
 from sitewheels.probe.facts import own_python
 from sitewheels.smoke.fit import fit_of
 from sitewheels.smoke.suite import find_suite
 from sitewheels.smoke.trial import Options, set_up
 
+SAMPLES = support.ROOT / "recipes" / "tokenizers" / "smoke"
 WORKS = "def double(number):\n    return 2 * number\n"
 
 
@@ -49,7 +52,7 @@ def compile_c(source, *flags):
 
 
 def upstream(version, python="3.11"):
-    platforms = ("manylinux2014_x86_64", "manylinux2010_x86_64")
+    platforms = ("manylinux2014_x86_64", "manylinux2010_x86_64", "manylinux1_x86_64")
     return Path(shutil.copy(support.upstream_wheel(f"tokenizers=={version}", python, platforms), ".")).absolute()
 
 
@@ -62,6 +65,25 @@ def sabotaged(code, version="0.23.3"):
             file.write("\n" + textwrap.dedent(code))
         wheels.pack(Path(tree), wheel)
     return wheel
+
+
+def wrap(method, body, owner="Tokenizer"):
+    """Code that replaces a method with `body`, in which `real` is the old one."""
+    return f"import os, threading\nreal = {owner}.{method}\n{owner}.{method} = lambda self, *a, **k: {body}"
+
+
+def installed(*requirements):
+    """A folder named site-packages, without which dill pickles whole modules by value."""
+
+    def install(folder):
+        options = ["--quiet", "--python", sys.executable, "--target", folder / "site-packages"]
+        subprocess.run([sys.executable, "-m", "uv", "pip", "install", *options, *requirements], check=True)
+
+    return support.kept(f"smoke-{key_of(requirements, sys.version)}", install) / "site-packages"
+
+
+def other_packages():
+    return installed("transformers==5.27.1", "datasets==5.2.0", "cloudpickle", "mistral-common==1.6.2", "sentencepiece")
 
 
 def try_checks(wheel, *names, python=None, target="here", **options):

@@ -18,7 +18,7 @@ PRELUDE = "import atexit, ctypes, multiprocessing, os, sys, threading, time\nIMP
 IN_THREAD = "threading.current_thread() is not threading.main_thread()"
 WORKER = "type(multiprocessing.current_process()).__name__"
 CONCURRENT = ("threads", "fork", "fork-after-use", "spawn", "forkserver", "threads-in-workers")
-# An orphan's parent is a stranger, so the signal goes by a handle, and only to the probe that runs in this job's folder.
+# An orphan's parent is a stranger, so the signal goes by a handle, and only to a process in this probe's folder.
 KILL_SUPERVISOR = """
 import signal
 parent = os.getppid()
@@ -64,7 +64,8 @@ def test_import_that_goes_wrong(code, said):
 )
 def test_silently_wrong_in_one_setting(condition, failing):
     write("recipes/toy/smoke.py", "import toy\ndef work(number):\n    return toy.double(number)")
-    code = f"def double(n):\n    global used\n    wrong = {condition}\n    used = used or os.getpid()\n    return 2 * n + wrong"
+    code = f"def double(n):\n    global used\n    wrong = {condition}\n"
+    code += "    used = used or os.getpid()\n    return 2 * n + wrong"
     result = try_checks(make_wheel(PRELUDE + code), *CONCURRENT)
     assert {check.name for check in result.checks if check.status == "failed"} == failing
     assert all("against a serial run" in by_name(result)[name].detail for name in failing)
@@ -87,6 +88,14 @@ def test_hang_in_a_worker_shows_its_stack_and_ends(monkeypatch, tmp_path):
     assert detail.startswith("hung: not finished in 4 s")
     assert "in stuck_here" in detail
     assert not processes_marked(tmp_path)
+
+
+def test_later_checks_wait_less_once_one_has_hung(monkeypatch):
+    monkeypatch.setenv("SLURM_CPUS_PER_TASK", "1")  # two checks at once, so the third starts after a hang
+    code = "os.register_at_fork(after_in_child=lambda: time.sleep(600))"
+    result = try_checks(make_wheel(PRELUDE + code), "fork", "fork-after-use", "threads-in-workers", timeout=10.5)
+    assert [check.status for check in result.checks[-3:]] == ["failed", "failed", "skipped"]
+    assert "after another check had hung" in result.checks[-1].detail
 
 
 def test_hang_at_exit():

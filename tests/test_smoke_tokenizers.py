@@ -1,17 +1,23 @@
 """The tokenizers suite against upstream's wheels, as they are and sabotaged."""
 
 import json
-import subprocess
-import sys
 from pathlib import Path
 
 import pytest
 import support
-from smoke_support import by_name, only_result, processes_marked, sabotaged, statuses, try_checks, upstream, write
+from smoke_support import (
+    SAMPLES,
+    by_name,
+    only_result,
+    processes_marked,
+    sabotaged,
+    statuses,
+    try_checks,
+    upstream,
+    wrap,
+    write,
+)
 
-from sitewheels.files import key_of
-
-SAMPLES = support.ROOT / "recipes" / "tokenizers" / "smoke"
 HAZARDS = (
     "concurrent-reconfiguration", "setter-beside-custom-component", "fork-with-parallelism", "pickle-loses-state",
     "per-token-decoding", "low-process-limit",
@@ -43,16 +49,12 @@ def test_upstream_passes_with_its_known_hazards(version, python, reconfiguring, 
     assert not processes_marked(tmp_path)
 
 
-def wrap(method, body, owner="Tokenizer"):
-    """Code that replaces a method with `body`, in which `real` is the old one."""
-    return f"import os, threading\nreal = {owner}.{method}\n{owner}.{method} = lambda self, *a, **k: {body}"
-
-
 SABOTAGE = {
     "ids": wrap("encode", "real(self, a[0].replace('ß', 'ss'), **k)"),
     "threads": wrap("encode", "real(self, a[0] + 'x' * (threading.current_thread().name != 'MainThread'), **k)"),
     "fork-after-use": "import os\npid = os.getpid()\n"
     + wrap("encode", "real(self, a[0] * (1 + (os.getpid() != pid)))"),
+    "vocabulary-and-masks": wrap("token_to_id", "real(self, a[0].upper())"),
     "round-trips": wrap("decode", "real(self, *a, **k)[:1000]"),
     "parallel-batch": wrap("encode_batch", "real(self, *a, **k)[:: -1 if len(a[0]) > 100 else 1]"),
     "copy-per-thread": "Tokenizer.__deepcopy__ = lambda self, memo: self",
@@ -68,6 +70,20 @@ def test_each_check_fails_its_broken_wheel(check):
     result = try_checks(sabotaged(SABOTAGE[check]), check)
     assert result.detail.startswith(f"{check} on ")
     assert ", expected " in result.detail  # found by comparing, not by the sabotage raising
+
+
+@pytest.mark.parametrize("version", ["0.10.0", "0.19.1"])
+def test_samples_suit_the_oldest_format_and_a_changed_one(version):
+    result = try_checks(upstream(version, "3.8"), "ids", "round-trips", "pickle", python="3.8")
+    assert result.status == "passed", result.detail
+
+
+def test_upstreams_stream_panic_is_a_hazard_and_another_panic_a_failure():
+    checks = ("streamed-decoding", "stream-panics")
+    found = by_name(try_checks(upstream("0.21.0"), *checks))
+    assert [found[name].status for name in checks] == ["skipped", "present"]
+    panics = "def step(*a): raise type('PanicException', (BaseException,), {})('no')\ndecoders.DecodeStream.step = step"
+    assert "PanicException: no" in try_checks(sabotaged(panics), *checks).detail
 
 
 def test_a_sites_own_recipe_keeps_our_suite():
@@ -114,54 +130,3 @@ def test_damaged_file_is_not_called_too_new():
     result = try_checks(upstream("0.23.3"), "file", files=(Path("bad.json").absolute(),))
     assert result.status == "failed"
     assert "too new" not in result.detail
-
-
-def installed(*requirements):
-    """A folder named site-packages, without which dill pickles whole modules by value."""
-
-    def install(folder):
-        options = ["--quiet", "--python", sys.executable, "--target", folder / "site-packages"]
-        subprocess.run([sys.executable, "-m", "uv", "pip", "install", *options, *requirements], check=True)
-
-    return support.kept(f"smoke-{key_of(requirements, sys.version)}", install) / "site-packages"
-
-
-@pytest.fixture
-def others(monkeypatch):
-    folder = installed(
-        "transformers==5.27.1", "datasets==5.2.0", "cloudpickle", "mistral-common==1.6.2", "sentencepiece"
-    )
-    monkeypatch.setenv("PYTHONPATH", str(folder))  # upstream's own tokenizers is in there too
-    return folder
-
-
-def test_other_packages(others):
-    checks = ("dill", "cloudpickle", "datasets-map", "transformers")
-    hazards = {"transformers-bound": "absent", "transformers-first-use": "present", "mistral-common-pickle": "present"}
-    found = by_name(try_checks(upstream("0.23.3"), *checks, *hazards, timeout=600))
-    assert {name: found[name].status for name in (*checks, *hazards)} == dict.fromkeys(checks, "passed") | hazards
-    assert "no attribute 'AutoTokenizer'" in found["transformers-first-use"].detail
-    assert (
-        "datasets.map(num_proc=2) with a MistralTokenizer gives PicklingError" in found["mistral-common-pickle"].detail
-    )
-
-
-def test_mistral_common_mended(others, monkeypatch):
-    monkeypatch.setenv("PYTHONPATH", f"{installed('--no-deps', 'mistral-common==1.6.3')}:{others}")
-    found = by_name(try_checks(upstream("0.23.3"), "mistral-common-pickle", timeout=600))
-    assert found["mistral-common-pickle"].status == "absent"
-
-
-def test_other_packages_catch_broken_wheels(others):
-    loses_normalizer = wrap("__setstate__", "(real(self, *a), setattr(self, 'normalizer', normalizers.NFD()))[0]")
-    ignores_padding = "\nTokenizer.enable_padding = lambda *a, **k: None"
-    checks = ("dill", "cloudpickle", "datasets-map", "transformers")
-    found = by_name(try_checks(sabotaged(loses_normalizer + ignores_padding), *checks, timeout=600))
-    assert [(found[name].status, ", expected " in found[name].detail) for name in checks] == [("failed", True)] * 4
-
-
-def test_transformers_refuses_1_0(others):
-    result = try_checks(upstream("1.0.0"), "transformers", "transformers-bound")
-    found = by_name(result)
-    assert (result.status, found["transformers"].status) == ("passed", "skipped")
-    assert "refuses 1.0.0" in found["transformers-bound"].detail

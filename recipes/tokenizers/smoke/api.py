@@ -1,6 +1,7 @@
 """The sample tokenizers, and one way to drive both the 0.x and the 1.0 API.
 
 The three tokenizers were trained on the texts in expected.json. Its ids are those of upstream's wheels.
+They are written in the format of 0.10.0, which every later release reads.
 """
 
 import functools
@@ -72,3 +73,29 @@ def set_length(tokenizer, length):
 def at_length(length):
     """The WordPiece ids of the texts, padded and truncated."""
     return [[*[*ids[:-1][: length - 1], SEP], *[0] * length][:length] for ids in EXPECTED["wordpiece"]["ids"]]
+
+
+class StreamLostItsPlace(Exception):
+    """The first releases of DecodeStream compute an index of -1 in some texts, and panic."""
+
+
+def expect_streams():
+    if not hasattr(tokenizers.decoders, "DecodeStream"):
+        raise kit.SkipTest("this release has no DecodeStream")
+    for kind in ("bpe", "unigram"):
+        # The last text has unknown tokens, which a stream cannot give back.
+        for ids, text in zip(EXPECTED[kind]["ids"][:-1], EXPECTED[kind]["decoded"]):
+            try:
+                kit.same(f"{kind} text from a stream", _streamed(shared(kind), ids), text)
+            except BaseException as error:
+                if type(error).__name__ == "PanicException" and f"slice index starts at {2**64 - 1} " in str(error):
+                    raise StreamLostItsPlace(error) from None
+                raise
+
+
+def _streamed(tokenizer, ids):
+    if COMPILES:
+        stream = tokenizer.decode_stream()
+        return "".join(stream.step(each) or "" for each in ids)
+    stream = tokenizers.decoders.DecodeStream(skip_special_tokens=False)
+    return "".join(stream.step(tokenizer, each) or "" for each in ids)

@@ -42,6 +42,23 @@ def check_ids():
             )
 
 
+def check_vocabulary_and_masks():
+    tokenizer, vocabulary = api.shared("wordpiece"), api.sample("wordpiece")["model"]["vocab"]
+    kit.same("the vocabulary", tokenizer.get_vocab(), vocabulary)
+    kit.same("its size", tokenizer.get_vocab_size(), len(vocabulary))
+    kit.same("ids of its tokens", list(map(tokenizer.token_to_id, vocabulary)), list(vocabulary.values()))
+    kit.same("tokens of its ids", list(map(tokenizer.id_to_token, vocabulary.values())), list(vocabulary))
+    first, pair = EXPECTED["wordpiece"]["ids"][0], EXPECTED["wordpiece"]["pair"]
+    (encoding,) = tokenizer.encode_batch([(TEXTS[0], TEXTS[6])])
+    kit.same("type ids of a pair", encoding.type_ids, [int(at >= len(first)) for at in range(len(pair))])
+    if not api.COMPILES:
+        kit.same("tokens of a pair", encoding.tokens, list(map(tokenizer.id_to_token, pair)))
+    padding = api.editable("wordpiece")
+    api.set_length(padding, 24)
+    masks = [each.attention_mask for each in api.ready(padding).encode_batch(TEXTS)]
+    kit.same("attention masks", masks, [[int(each > 0) for each in ids] for ids in api.at_length(24)])
+
+
 def check_round_trips():
     tokenizer = api.shared("bpe")
     long_text = "".join(map(chr, range(1, 0x3000, 7))) + " ".join(TEXTS) * 20
@@ -95,12 +112,10 @@ def check_pickle():
 
 
 def check_streamed_decoding():
-    if not hasattr(tokenizers.decoders, "DecodeStream"):
-        raise kit.SkipTest("this release has no DecodeStream")
-    for kind in ("bpe", "unigram"):
-        # The last text has unknown tokens, which a stream cannot give back.
-        for ids, text in zip(EXPECTED[kind]["ids"][:-1], EXPECTED[kind]["decoded"]):
-            kit.same(f"{kind} text from a stream", _streamed(api.shared(kind), ids), text)
+    try:
+        api.expect_streams()
+    except api.StreamLostItsPlace:
+        raise kit.SkipTest("this release's DecodeStream has the hazard stream-panics") from None
 
 
 def check_training():
@@ -126,11 +141,3 @@ def _reconfigure_and_encode(tokenizer, length):
 
 def _encode_with(number, tokenizer):
     return api.batch_ids(tokenizer)
-
-
-def _streamed(tokenizer, ids):
-    if api.COMPILES:
-        stream = tokenizer.decode_stream()
-        return "".join(stream.step(each) or "" for each in ids)
-    stream = tokenizers.decoders.DecodeStream(skip_special_tokens=False)
-    return "".join(stream.step(tokenizer, each) or "" for each in ids)

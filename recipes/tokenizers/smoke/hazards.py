@@ -71,6 +71,15 @@ def hazard_per_token_decoding():
     return "" if joined == tokenizer.decode(ids) else f"decoding ids one by one loses spaces: {joined[:22]!r}"
 
 
+def hazard_stream_panics():
+    """Use a later release, or decode all ids so far and emit the new end."""
+    try:
+        api.expect_streams()
+    except api.StreamLostItsPlace as error:
+        return f"DecodeStream raises PanicException in the middle of a text: {error}"
+    return ""
+
+
 def hazard_low_process_limit():
     """Set RAYON_NUM_THREADS to the CPUs granted, or TOKENIZERS_PARALLELISM=false."""
     seen = kit.watched(_batch_with_no_threads_left)

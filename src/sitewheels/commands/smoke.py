@@ -43,11 +43,13 @@ def run(args: argparse.Namespace, context: Context) -> Outcome:
     if not 0 < args.timeout <= LONGEST_TIMEOUT_SECONDS:
         raise BadInput(f"--timeout cannot be {args.timeout:g}", cure="Give seconds, above 0 and at most a day.")
     targets, pythons = context.site.target_names(args.target), options.pythons(args.python)
-    extras = tuple(str(parse_requirement(text)) for text in args.extras)
-    chosen = Options(tuple(map(_tokenizer_file, args.tokenizer)), extras, args.timeout)
+    files, extras = tuple(map(_tokenizer_file, args.tokenizer)), tuple(map(parse_requirement, args.extras))
+    chosen = Options(files, extras, args.timeout, companions=tuple(args.wheels))
     for wheel in args.wheels:  # a slip in the last should not wait for the jobs of the first
         parse_name(wheel.name)
         read_metadata(wheel)
+    if args.junit and args.junit.is_dir():
+        raise BadInput(f"--junit: {args.junit} is a folder", cure="Name a file, such as smoke.xml.")
     tried = {
         wheel: smoke_wheel(context, wheel, targets, pythons=pythons, options=chosen)
         for wheel in dict.fromkeys(args.wheels)

@@ -57,6 +57,14 @@ def validate(wheel: Path) -> None:
         raise Refused(f"its METADATA says {inside[0]} {inside[1]}, unlike its file name, so pip refuses it")
 
 
+def serves_without_code(wheel: Path, folder: Path) -> bool:
+    """Metapackages, and wheels of programs, C libraries or type stubs, rightly have nothing to import."""
+    if wheel.name.endswith("-any.whl") and "Requires-Dist" in read_metadata(wheel):
+        return True
+    programs = [file for file in folder.glob("bin/*") if file.read_bytes().startswith(b"\x7fELF")]
+    return any([*programs, *folder.rglob("lib*.so*"), *folder.glob("site-packages/*-stubs")])
+
+
 def find_contents(site: Path) -> Contents:
     packages, extensions, has_code = set(), set(), False
     for file in site.rglob("*"):

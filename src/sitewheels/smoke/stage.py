@@ -6,12 +6,16 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
+from packaging.requirements import Requirement
+
 from sitewheels import ui
 from sitewheels.config.site import TargetConfig
 from sitewheels.context import Context
+from sitewheels.environments.facts import Facts
 from sitewheels.environments.process import in_parallel
 from sitewheels.environments.targets import Target, open_target, pinned_python
 from sitewheels.errors import BadInput, BuildFailed, Refused, Unusable
+from sitewheels.fetch.resolve import applicable, resolve
 from sitewheels.files import key_of, sha256_of
 from sitewheels.publish.lookup import published_record
 from sitewheels.record import Result, add_results, load_record
@@ -46,7 +50,7 @@ def smoke_wheel(
     record = published or load_record(wheel)
     fit, suite = fit_of(wheel, record.cpu), find_suite(context.site, name.name)
     files = [_tokenizer_digest(file, reuse) for file in (*context.site.settings.tokenizers, *options.files)]
-    suite_key = key_of(suite.key(), files, options.extras, record.cpu, wheel.name)
+    suite_key = key_of(suite.key(), files, list(map(str, options.extras)), record.cpu, wheel.name)
     passed = {result.key: result for result in record.results if reuse and result.status == "passed"}
 
     def plan(pair: tuple[str, str]) -> Result | Visit:
@@ -80,10 +84,18 @@ def verdict(results: Sequence[Result], *, named: bool) -> int:
     return 0 if "passed" in statuses else Refused.status
 
 
-def prepare(context: Context, targets: Sequence[str], pythons: Sequence[str]) -> None:
-    """Fetch what these targets need, for a later run with no network."""
+def prepare(
+    context: Context, targets: Sequence[str], pythons: Sequence[str], needs: Sequence[Requirement] = ()
+) -> None:
+    """Fetch what a later run with no network takes: the targets, and published wheels for what the packages need."""
     for name, python in _pairs(context, targets, pythons):
-        open_target(context, name, python).environment.prepare()
+        target = open_target(context, name, python)
+        target.environment.prepare()
+        try:
+            if needs:
+                resolve(context, needs, target.facts())
+        except (BadInput, BuildFailed) as error:  # many packages import without them
+            ui.warn(f"if the smoke test on {name} needs the dependencies, it will need a network: {error}")
 
 
 def _pairs(context: Context, targets: Sequence[str], pythons: Sequence[str]) -> list[tuple[str, str]]:
@@ -113,25 +125,28 @@ def _visit(context: Context, trial: Trial, visit: Visit, options: Options) -> Re
     name = parse_name(trial.wheel.name)
     try:
         with ui.step(f"smoke {name.name} {name.version} on {visit.target.name}") as step:
-            result = _try(context, trial, visit.target, options.extras, step)
+            result = _try(context, trial, visit.target, options, step)
     except (Unusable, BuildFailed) as error:
         return _not_run(visit.target.name, visit.python, error)
     return replace(result, key=visit.key)
 
 
-def _try(context: Context, trial: Trial, target: Target, extras: Sequence[str], step: ui.Step) -> Result:
+def _try(context: Context, trial: Trial, target: Target, options: Options, step: ui.Step) -> Result:
     """Most wheels import without their dependencies, and then need no network and one job. The rest get a second."""
-    with installed_beside(context, trial.wheel, extras, target) as folders:
-        result, lacked_module = trial.run(target, step, folders)
-    needs = dependencies(trial.wheel)
-    if not (lacked_module and needs):
-        return result
-    step.update("again, with its dependencies", news=True)
+
+    def run_with(requirements: Sequence[Requirement], facts: Facts) -> tuple[Result, bool]:
+        nearby = [*options.companions, *sorted(trial.wheel.parent.glob("*.whl"))]
+        with installed_beside(context, trial.wheel, requirements, facts, nearby) as folders:
+            return trial.run(target, step, folders)
+
+    result, lacked_module = run_with(options.extras, target.facts()) if options.extras else trial.run(target, step)
     try:
-        with installed_beside(context, trial.wheel, [*extras, *needs], target, result.facts) as folders:
-            return trial.run(target, step, folders)[0]
+        if lacked_module and result.facts and (needs := applicable(dependencies(trial.wheel), result.facts)):
+            step.update("again, with its dependencies", news=True)
+            return run_with([*options.extras, *needs], result.facts)[0]
     except BadInput as error:
         return replace(result, warnings=(*result.warnings, f"its dependencies cannot be installed: {error}"))
+    return result
 
 
 def _not_run(name: str, python: str, error: Unusable | BuildFailed) -> Result:

@@ -8,17 +8,19 @@ from pathlib import Path
 from typing import Any
 
 import cattrs
+from packaging.requirements import Requirement
 
 from sitewheels.context import Context
 from sitewheels.environments.facts import Facts
 from sitewheels.environments.targets import Target
 from sitewheels.errors import Refused, redact
 from sitewheels.record import Check, Hazard, Result
+from sitewheels.repair.judge import symbols_behind
 from sitewheels.smoke.fit import Fit, check_tags
-from sitewheels.smoke.install import find_contents, install_wheel, validate
+from sitewheels.smoke.install import find_contents, install_wheel, serves_without_code, validate
 from sitewheels.smoke.suite import Call, Suite, stage_suite
 from sitewheels.ui import Step
-from sitewheels.wheels import parse_name, read_metadata
+from sitewheels.wheels import parse_name
 
 DEFAULT_TIMEOUT_SECONDS = 60.0
 CLEANUP_SECONDS = 15
@@ -27,8 +29,9 @@ CLEANUP_SECONDS = 15
 @dataclass(frozen=True)
 class Options:
     files: tuple[Path, ...] = ()  # besides the site's own; these must load
-    extras: tuple[str, ...] = ()  # requirements to install beside the wheel
+    extras: tuple[Requirement, ...] = ()  # to install beside the wheel
     timeout: float = DEFAULT_TIMEOUT_SECONDS
+    companions: tuple[Path, ...] = ()  # wheels that may meet its dependencies, besides those in its folder
 
 
 @dataclass(frozen=True)
@@ -39,10 +42,11 @@ class Trial:
     install: Check
     calls: tuple[Call, ...]
     shared: dict[str, Any]  # what every check is told
+    obstacle: str = ""  # why no check can run
 
     def run(self, target: Target, step: Step, beside: Sequence[Path] = ()) -> tuple[Result, bool]:
         """The result of one job on the target, and whether a check lacked a module that is not the wheel's."""
-        calls = self.calls if self.install.status == "passed" else ()
+        calls = () if self.obstacle else self.calls
         shared = {**self.shared, **{name: [*self.shared.get(name, ()), *beside] for name in ("path", "installed")}}
         answer = target.environment.ask(
             "smoke",
@@ -57,12 +61,11 @@ class Trial:
             result = self._judge(result, facts, outcomes)
         if result.status != "failed":
             answer.log.unlink(missing_ok=True)
-        own = tuple(f"{name}." for name in self.shared.get("owns", ()))
-        return result, any(each.get("missing") and not f"{each['missing']}.".startswith(own) for each in outcomes)
+        return result, result.status == "failed" and any(each.get("lacks_module") for each in outcomes)
 
     def _judge(self, result: Result, facts: Facts, outcomes: list[dict[str, Any]]) -> Result:
         checks, hazards = [self.install], []
-        not_reached = {"status": "skipped", "detail": "the import failed" if outcomes else "it was not installed"}
+        not_reached = {"status": "skipped", "detail": self.obstacle or "the import failed"}
         for number, call in enumerate(self.calls):
             outcome: dict[str, Any] = outcomes[number] if number < len(outcomes) else not_reached
             status, detail = outcome["status"], self._plain(outcome["detail"])
@@ -91,7 +94,9 @@ class Trial:
         return "".join(each if each.isprintable() or each == "\n" else repr(each)[1:-1] for each in text)
 
     def _with_symbols(self, detail: str) -> str:
-        return detail
+        """The loader names only the version that it lacks; the cure depends on what asks for it."""
+        symbols = symbols_behind(self.wheel, detail) if "' not found" in detail else []
+        return f"{detail}\nThe wheel needs it for {', '.join(symbols)}." if symbols else detail
 
 
 def set_up(context: Context, wheel: Path, fit: Fit, suite: Suite, options: Options, folder: Path) -> Trial:
@@ -103,10 +108,11 @@ def set_up(context: Context, wheel: Path, fit: Fit, suite: Suite, options: Optio
         site = install_wheel(wheel, folder / "wheel")
         contents = find_contents(site)
         imports = suite.imports or tuple(dict.fromkeys(contents.packages + contents.extensions))
-        if not contents.packages and not _only_depends(wheel, suite):
+        if not contents.packages and (imports or suite.scripts or not serves_without_code(wheel, folder / "wheel")):
             raise Refused("it holds no code to import")
     except Refused as refusal:
-        return Trial(wheel, fit, folder, Check("install", "failed", refusal.what), staged.calls, shared)
+        install = Check("install", "failed", refusal.what)
+        return Trial(wheel, fit, folder, install, staged.calls, shared, "it was not installed")
     by_name = parse_name(wheel.name).name.replace("-", "_")
     shared |= {
         "imports": imports,
@@ -118,16 +124,12 @@ def set_up(context: Context, wheel: Path, fit: Fit, suite: Suite, options: Optio
         "originals": {str(copy): file for file, (_, copy) in files.items()},
         "required_files": [files[file][1] for file in options.files],
     }
-    return Trial(wheel, fit, folder, Check("install", "passed", ", ".join(imports)), staged.calls, shared)
+    install = Check("install", "passed", ", ".join(imports))
+    return Trial(wheel, fit, folder, install, staged.calls, shared, "" if imports else "it has no Python code")
 
 
 def now() -> str:
     return datetime.now(UTC).isoformat(timespec="seconds")
-
-
-def _only_depends(wheel: Path, suite: Suite) -> bool:
-    """A metapackage is rightly empty."""
-    return wheel.name.endswith("-any.whl") and not suite.scripts and "Requires-Dist" in read_metadata(wheel)
 
 
 def _copy_files(files: Sequence[Path], folder: Path) -> dict[Path, tuple[str, Path]]:

@@ -30,13 +30,21 @@ def answer(job: dict[str, Any]) -> dict[str, Any]:
     except BaseException as error:  # SystemExit and PyO3's PanicException are not Exceptions
         if kit.is_skip(error):
             return {"status": "skipped", "detail": str(error)}
-        missing = error.name if isinstance(error, ModuleNotFoundError) else None
-        return {"status": "failed", "detail": kit.describe(error), "missing": missing}
+        return {"status": "failed", "detail": kit.describe(error), "lacks_module": lacks_module(error, job)}
     if job["hazard"]:
         return {"status": "present" if returned else "absent", "detail": str(returned or "")}
     if returned is False:
         return {"status": "failed", "detail": "it returned False"}
     return {"status": "passed", "detail": returned if isinstance(returned, str) else ""}
+
+
+def lacks_module(error: BaseException, job: dict[str, Any]) -> bool:
+    """Whether another package is absent or too old, which the wheel's dependencies might cure."""
+    cause = error.__cause__ or error.__context__
+    error = cause if isinstance(cause, ImportError) else error
+    if not isinstance(error, ImportError) or (error.path or "").startswith(job["installed"][0]):
+        return False
+    return not f"{error.name}.".startswith(tuple(f"{name}." for name in job["owns"]))
 
 
 def main() -> None:

@@ -17,6 +17,7 @@ from .kit import BUSY_FILE, JOB_VARIABLE
 
 MOST_AT_ONCE = 4
 HELPER_GRACE_SECONDS = 5  # multiprocessing's fork server and resource tracker end just after their parent
+SECONDS_AFTER_A_HANG = 10
 CANNOT_RUN = 3
 KEPT_BYTES = 6000
 MOST_OUTPUT_BYTES = 50_000_000
@@ -47,11 +48,15 @@ def run_checks(request: dict[str, Any]) -> list[dict[str, Any]]:
 
 
 def _run_jobs(jobs: list[dict[str, Any]], at_once: int) -> list[dict[str, Any]]:
-    waiting, outcomes = list(jobs), {}
+    waiting = list(jobs)
+    outcomes: dict[str, dict[str, Any]] = {}
     running: dict[int, dict[str, Any]] = {}
     while waiting or running:
         if waiting and len(running) < at_once:
             job = waiting.pop(0)
+            # The verdict is in, and a wheel that hangs in every check would otherwise take a quarter of an hour.
+            if any(each.get("hung") for each in outcomes.values()) and job["timeout"] > SECONDS_AFTER_A_HANG:
+                job.update(timeout=SECONDS_AFTER_A_HANG, hurried=True)
             running[_fork_supervisor(job)] = job
             continue
         pid, status = os.wait()
@@ -94,8 +99,11 @@ def _supervise(job: dict[str, Any]) -> dict[str, Any]:
     finally:
         processes.end_descendants(child.pid)
     busy = os.path.join(job["folder"], BUSY_FILE)
-    if fault.startswith("hung") and os.path.exists(busy):
+    hung = fault.startswith("hung")
+    if hung and os.path.exists(busy):
         return {"status": "skipped", "detail": f"importing {_tail(busy)} took over {job['timeout']:g} s"}
+    if hung and job.get("hurried"):
+        return {"status": "skipped", "detail": f"not finished in {job['timeout']:g} s, after another check had hung"}
     outcome, printed = _read(job, "answer.json"), _tail(log)
     if not fault and not outcome:
         fault = "exited with status 0 and no result"
@@ -106,7 +114,7 @@ def _supervise(job: dict[str, Any]) -> dict[str, Any]:
         outcome = {"status": "failed", "detail": "\n".join(filter(None, [before, fault]))}
     if outcome["status"] == "failed":
         outcome["detail"] = f"{outcome['detail']}\n{printed}".strip()
-    return {**outcome, "seconds": round(time.monotonic() - started, 3)}
+    return {**outcome, "hung": hung and not job["hazard"], "seconds": round(time.monotonic() - started, 3)}
 
 
 def _watch(child: subprocess.Popen[bytes], job: dict[str, Any], log: str) -> str:
@@ -134,6 +142,7 @@ def _watch(child: subprocess.Popen[bytes], job: dict[str, Any], log: str) -> str
 def _variables(job: dict[str, Any]) -> dict[str, str]:
     """The target's own, so that its packages are there to work with, but with the wheel before them all."""
     variables = {name: value for name, value in os.environ.items() if name not in MASKING_VARIABLES}
+    variables.pop("PYTHONDONTWRITEBYTECODE", None)  # or each of some forty interpreters compiles the wheel again
     path = [*job["path"], os.getcwd(), variables.get("PYTHONPATH", "")]
     variables["PYTHONPATH"] = os.pathsep.join(filter(None, path))
     variables["XDG_CACHE_HOME"] = os.path.join(job["folder"], "cache")  # home quotas are small
