@@ -124,7 +124,7 @@ def test_full_disk_then_room(folder):
     """
     done = subprocess.run(["unshare", "-rm", "sh", "-c", script, folder], capture_output=True, text=True)
     assert re.findall(r"status (\d+)", done.stdout) == ["4", "0"], done.stderr
-    assert "the disk is full" in done.stderr
+    assert "cache --prune" in done.stderr
 
 
 def test_cache_prunes_what_can_be_remade_first():

@@ -4,16 +4,16 @@ import threading
 import time
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
+from itertools import zip_longest
 
+from rich.cells import cell_len, set_cell_size
 from rich.console import Console
 from rich.progress import Progress, SpinnerColumn, TextColumn, TimeElapsedColumn
-from rich.table import Table
 from rich.text import Text
 
 from sitewheels.errors import SitewheelsError, redact
 
 LOG_INTERVAL_SECONDS = 15
-UNLIMITED_WIDTH = 10_000
 
 _console = Console(stderr=True, markup=False, highlight=False, emoji=False, soft_wrap=True)
 _live = Progress(
@@ -86,10 +86,10 @@ def size(count: float) -> str:
 
 def table(header: Sequence[str], rows: Iterable[Sequence[str]]) -> str:
     """Aligned columns as plain text; no cell is ever cut or wrapped."""
-    grid = Table(*header, box=None, pad_edge=False, show_header=any(header))
-    for row in rows:
-        grid.add_row(*row)
-    console = Console(width=UNLIMITED_WIDTH, color_system=None, markup=False, highlight=False, emoji=False)
-    with console.capture() as captured:
-        console.print(grid)
-    return "\n".join(line.rstrip() for line in captured.get().splitlines())
+    lines = [
+        parts
+        for row in ([header, *rows] if any(header) else rows)
+        for parts in zip_longest(*(cell.split("\n") for cell in row), fillvalue="")
+    ]
+    widths = [max(map(cell_len, column)) for column in zip_longest(*lines, fillvalue="")]
+    return "\n".join("  ".join(map(set_cell_size, line, widths)).rstrip() for line in lines)

@@ -11,7 +11,7 @@ from sitewheels.diagnose.samples import compile_samples
 from sitewheels.diagnose.stack import judge_sample
 from sitewheels.diagnose.tools import check_patchelf
 from sitewheels.environments.stacks import Stack
-from sitewheels.errors import Unusable
+from sitewheels.errors import BuildFailed, Unusable
 from sitewheels.files import code_key, key_of
 from sitewheels.probe.checkup import limits
 
@@ -41,6 +41,7 @@ def check_proc_macros(context: Context, stack: Stack) -> None:
 def _enforce(checks: Iterable[Check], where: str = "") -> None:
     for check in checks:
         if check.status == "failed":
-            raise Unusable(f"{where}{check.detail}", why=check.evidence, cure=check.cure)
+            kind = BuildFailed if check.name in ("space", "inodes") else Unusable  # as when a disk fills midway
+            raise kind(f"{where}{check.detail}", why=check.evidence, cure=check.cure)
         if check.status == "warning":
             ui.warn(f"{where}{check.detail}. {check.cure}")

@@ -10,6 +10,7 @@ from sitewheels.environments.process import in_parallel
 from sitewheels.pipeline.finish import finish_compiled, finish_upstream
 from sitewheels.pipeline.model import Item, Order
 from sitewheels.smoke.stage import smoke_wheel
+from sitewheels.smoke.trial import Options
 from sitewheels.wheels import parse_name
 
 
@@ -49,12 +50,14 @@ def _smoke(context: Context, order: Order, items: Sequence[Item]) -> None:
         first, *others = sharing = [item for item in items if item.wheel == wheel]
         with first.stage("smoke"):
             pythons = list(dict.fromkeys(item.python for item in sharing))
-            first.results = smoke_wheel(context, wheel, order.targets, pythons=pythons, reuse=True)
+            first.results = smoke_wheel(context, wheel, order.targets, pythons=pythons, reuse=True, options=options)
         for item in others:
             item.results, item.error = first.results, first.error
 
+    wheels = tuple(dict.fromkeys(item.wheel for item in items if item.wheel))
+    options = Options(companions=wheels)
     queued = any(context.site.targets[name].slurm for name in order.targets)
-    in_parallel(smoke, dict.fromkeys(item.wheel for item in items if item.wheel), most=8 if queued else 1)
+    in_parallel(smoke, wheels, most=8 if queued else 1)
 
 
 def _able(targets: Sequence[Facts], wheel: Path) -> Sequence[Facts]:
