@@ -1,15 +1,25 @@
 """Small wheels with records, and the real installers cut off from this machine's settings."""
 
+import io
 import os
 import subprocess
 import sys
 import tempfile
+import threading
 import zipfile
+from contextlib import contextmanager, redirect_stderr, redirect_stdout
+from functools import partial
+from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 
+from support import Run
+
+from sitewheels.cli import main
 from sitewheels.config.site import load_site
 from sitewheels.files import sha256_of
+from sitewheels.publish.layout import open_house
 from sitewheels.publish.stage import publish
+from sitewheels.publish.verification import check_tree
 from sitewheels.record import Record, Result, save_record
 
 BOTH = "manylinux_2_17_x86_64.manylinux2014_x86_64.linux_x86_64"
@@ -49,7 +59,12 @@ def put(*wheels, root="wheelhouse", site=None):
 
 def clean_environment(**more):
     kept = {name: value for name, value in os.environ.items() if not name.startswith(("PIP_", "UV_", "PYTHONPATH"))}
-    quiet = {"PIP_CONFIG_FILE": os.devnull, "PIP_DISABLE_PIP_VERSION_CHECK": "1", "UV_NO_CACHE": "1"}
+    quiet = {
+        "PIP_CONFIG_FILE": os.devnull,
+        "PIP_DISABLE_PIP_VERSION_CHECK": "1",
+        "UV_NO_CACHE": "1",
+        "no_proxy": "127.0.0.1",
+    }
     return {**kept, **quiet, **{name: str(value) for name, value in more.items()}}
 
 
@@ -62,9 +77,9 @@ def installer_command(installer):
 def installed(installer, *args, env=None, shell_first=":"):
     """The marks of what was installed, by module; None if the installer failed. `shell_first` may set variables."""
     with tempfile.TemporaryDirectory() as target:
-        command = [*installer_command(installer), "--target", target, *map(str, args)]
+        words = [*installer_command(installer), "--target", target, *map(str, args)]
         done = subprocess.run(
-            ["bash", "-c", f'{shell_first} && exec "$@"', "bash", *command],
+            ["bash", "-c", f'{shell_first} && exec "$@"', "bash", *words],
             env=clean_environment(**(env or {})),
             capture_output=True,
             text=True,
@@ -83,3 +98,41 @@ def by_index(level="generic", root="wheelhouse"):
 
 def snapshot(root):
     return {path: (path.stat().st_ino, path.read_bytes()) for path in Path(root).rglob("*") if path.is_file()}
+
+
+def names_in(folder, root="wheelhouse"):
+    return sorted(os.listdir(Path(root, folder)))
+
+
+def problems(root="wheelhouse"):
+    """What `verify --files-only` objects to, without starting Python again."""
+    _, findings = check_tree(open_house(Path(root)), ())
+    return [each.detail for each in findings if each.status != "passed"]
+
+
+@contextmanager
+def serving(folder, listings=True):
+    """A plain web server on loopback; yields its URL."""
+
+    class Handler(SimpleHTTPRequestHandler):
+        def list_directory(self, path):
+            return super().list_directory(path) if listings else self.send_error(403)
+
+        def log_message(self, *_):
+            pass
+
+    with ThreadingHTTPServer(("127.0.0.1", 0), partial(Handler, directory=os.path.abspath(folder))) as server:
+        threading.Thread(target=server.serve_forever, args=(0.05,), daemon=True).start()
+        try:
+            yield f"http://127.0.0.1:{server.server_port}"
+        finally:
+            server.shutdown()
+
+
+def command(*args, expect=0):
+    """As `support.sitewheels`, but in this process, which is ten times as fast."""
+    with redirect_stdout(io.StringIO()) as out, redirect_stderr(io.StringIO()) as err:
+        status = main([str(each) for each in args])
+    run = Run(status, out.getvalue(), err.getvalue())
+    assert status == expect, run.text
+    return run

@@ -72,6 +72,8 @@ class Editor:
             if entries := rebuild_project(self.change, self.house, project, (), Rebuilt()):
                 pages.add_to_lists(self.change, self.house, project, entries)
             self.end()
+        elif tuple(indexed or ()) != self.house.folders or self.house.moved:
+            self.end()
 
 
 @contextmanager

@@ -62,6 +62,12 @@ def hides_behind(entry: Entry, rival: Entry) -> bool:
     return bool(shared) and outranks(entry, rival) and manylinux_only(entry) and _has(rival, "linux_")
 
 
+def more_exact(rival: Entry, entry: Entry) -> bool:
+    """Whether some Python that takes both ranks `rival` first by its ABI, as cp311 comes before abi3."""
+    best = ((own, _narrower(own, other)) for own in entry.wheel.tags for other in rival.wheel.tags)
+    return any(tag and (tag.interpreter, tag.abi) != (own.interpreter, own.abi) for own, tag in best)
+
+
 def manylinux_only(entry: Entry) -> bool:
     return _has(entry, "manylinux") and not _has(entry, "linux_")
 

@@ -14,7 +14,7 @@ from sitewheels.publish import gate, store
 from sitewheels.publish.editing import Editor, editing
 from sitewheels.publish.entries import Entry, event, listed_entries
 from sitewheels.publish.layout import House, open_house
-from sitewheels.publish.ranking import hides_behind, outranks, published_name
+from sitewheels.publish.ranking import hides_behind, more_exact, outranks, published_name
 from sitewheels.record import Record, load_record, record_path, to_document
 
 
@@ -88,7 +88,13 @@ def _decide(site: Site, candidate: Candidate, entries: Sequence[Entry]) -> Decis
         for better, worse in ((entry, rival), (rival, entry))
         if hides_behind(better, worse)
     ]
-    earlier = [each.path for each in rivals if each.folder == entry.folder and outranks(entry, each)]
+    beside = [each for each in rivals if each.folder == entry.folder]
+    earlier = [each.path for each in beside if outranks(entry, each)]
+    warnings += [
+        f"{each.path} has a more exact Python tag and still wins where it fits; yank it if this wheel replaces it"
+        for each in beside
+        if more_exact(each, entry)
+    ]
     return Decision(candidate.wheel, "published", entry, candidate.objections, warnings, earlier)
 
 

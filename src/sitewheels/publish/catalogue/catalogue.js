@@ -150,7 +150,7 @@ function grid(results) {
     make("th", { scope: "col", title: [facts?.node, time].filter(Boolean).join(", ") }, target,
       make("small", {}, `Python ${python}`), facts && make("small", {}, `glibc ${facts.glibc}`));
   const cell = (outcome) =>
-    outcome ? make("td", { className: outcome.status, title: outcome.detail }, outcome.status) : make("td", {}, "–");
+    outcome ? make("td", { className: outcome.status, title: outcome.detail }, outcome.status) : make("td", {}, "-");
   const row = (name, outcomes) => make("tr", {}, make("th", { scope: "row" }, name), outcomes.map(cell));
   const names = new Set(results.flatMap((result) => result.checks.map((check) => check.name)));
   const rows = [...names].map((name) => row(name, results.map((result) => result.checks.find((each) => each.name === name))));
@@ -211,6 +211,6 @@ Promise.all([load("catalogue/views.js"), load("catalogue/names.js")]).then(() =>
   chooser.append(...data.views.map((view) => new Option(view.name)));
   chooser.onchange = window.onhashchange = showPage;
   search.oninput = showList;
-  search.onkeydown = (event) => event.key === "Enter" && list.querySelector("a")?.click();
+  search.addEventListener("keydown", (event) => event.key === "Enter" && list.querySelector("a")?.click());
   showPage();
 });

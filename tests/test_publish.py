@@ -1,0 +1,278 @@
+"""The gate, what `publish` writes, adoption and `yank`."""
+
+import configparser
+import json
+import os
+import shutil
+import stat
+import tempfile
+from pathlib import Path
+
+import pytest
+from support import require, sitewheels
+from wheelhouse_storm import ended, start
+from wheelhouse_support import BOTH, bare_wheel, built, command, names_in, problems, put, snapshot
+
+from sitewheels.files import sha256_of
+from sitewheels.publish.lookup import published_record
+from sitewheels.publish.withdrawal import yank
+from sitewheels.record import record_path
+
+HOUSE = Path("wheelhouse")
+NAME = f"demo-1.0+site-cp38-abi3-{BOTH}.whl"
+pytestmark = pytest.mark.filterwarnings("ignore:.*use of fork:DeprecationWarning")
+
+
+def publication(entry):
+    return json.loads((HOUSE / entry.record).read_text())["publication"]
+
+
+@pytest.mark.parametrize(
+    ("results", "reason"),
+    [
+        ({}, "have not been tested"),
+        ({"here": "passed"}, "has not been tested on glibc217"),
+        ({"here": "passed", "glibc217": "failed"}, "it failed on glibc217"),
+        ({"here": "passed", "glibc217": "not-run"}, "could not run on glibc217"),
+        ({"here": "unfit", "glibc217": "unfit"}, "has passed on no target"),
+    ],
+)
+def test_the_gate_refuses_and_writes_nothing(results, reason):
+    assert reason in command("publish", built("one", results=results), expect=1).out
+    assert not HOUSE.exists()
+
+
+def test_a_target_that_could_not_install_it_or_is_not_required_is_only_a_warning():
+    wheel = built("one", results={"here": "passed", "glibc217": "unfit", "extra": "failed"})
+    (said,) = command("publish", wheel, "--json").json["wheels"]
+    assert said["action"] == "published"
+    assert len(said["warnings"]) == 2
+
+
+def test_the_site_file_names_the_required_targets_the_wheelhouse_and_the_layer():
+    Path("site.toml").write_text('[site]\nwheelhouse = "shared"\nlayer = "gentoo"\n[targets.legacy]\n')
+    assert "not been tested on legacy" in command("publish", built("one"), expect=1).out
+    command("publish", built("two", "x86-64-v3", results={"legacy": "passed"}))
+    assert len(names_in("gentoo/x86-64-v3", "shared")) == 1
+    assert Path("shared/indexes/gentoo-x86-64-v4/demo").exists()
+    assert not Path("shared/indexes/x86-64-v4/demo").exists()
+
+
+def test_a_wheel_changed_after_its_test_has_no_evidence():
+    wheel = built("tested")
+    bare_wheel(wheel.parent, "changed")
+    assert "have not been tested" in command("publish", wheel, expect=1).out
+
+
+def test_an_override_needs_a_reason_which_is_recorded_and_listed():
+    wheel = built("one", results={"here": "passed"})
+    for reason in (" ", wheel):
+        command("publish", "--override", reason, wheel, expect=2)
+    command("publish", wheel, "--override", "the old nodes are down")
+    stored = json.loads(next(HOUSE.rglob("*.record.json")).read_text())["publication"]
+    assert stored["override"] == stored["history"][0]["reason"] == "the old nodes are down"
+    assert "here (override)" in command("avail").out
+
+
+def test_with_no_argument_it_takes_all_beneath_dist_and_one_refusal_stops_no_other():
+    built("generic", folder="dist")
+    built("v3", "x86-64-v3", folder="dist/el7/x86-64-v3")
+    built("bad", name="bad", folder="dist/el7", results={})
+    wheels = sitewheels("publish", "--json", expect=1).json["wheels"]
+    assert sorted(each["action"] for each in wheels) == ["published", "published", "refused"]
+    assert (names_in("generic"), len(names_in("x86-64-v3"))) == ([NAME], 1)
+
+
+def test_a_folder_is_searched_but_not_its_hidden_folders_or_wheelhouses():
+    put(built("one", folder="out/deep"))
+    bare_wheel(".venv", "not ours", name="pip")
+    assert [each["wheel"] for each in command("publish", ".", "--json").json["wheels"]] == [f"out/deep/{NAME}"]
+
+
+def test_the_same_bytes_again_change_nothing_and_a_rebuild_gets_the_next_build_tag():
+    first = built("first")
+    put(first)
+    before = snapshot(HOUSE)
+    assert "already there" in command("publish", first).out
+    assert snapshot(HOUSE) == before
+    assert f"will prefer to generic/{NAME}" in command("publish", built("second")).out
+    put(built("third"))
+    assert [name.split("-")[2] for name in names_in("generic")] == ["1", "2", "cp38"]
+    assert sha256_of(HOUSE / "generic" / NAME) == sha256_of(first)
+
+
+def test_the_published_file_is_a_copy_that_a_later_build_cannot_change():
+    wheel = built("first")
+    put(wheel)
+    wheel.write_bytes(b"overwritten in place")
+    assert problems() == []
+
+
+def test_a_dry_run_names_what_a_real_run_does_and_writes_nothing():
+    wheels = [built("first"), built("second"), built("v4", "x86-64-v4")]
+    planned = command("publish", *wheels, "--dry-run", "--json").json["wheels"]
+    assert not HOUSE.exists()
+    assert planned == command("publish", *wheels, "--json").json["wheels"]
+
+
+@pytest.mark.parametrize(
+    ("spoil", "said"),
+    [
+        (lambda wheel: wheel.write_bytes(wheel.read_bytes()[:100]) and wheel, NAME),
+        (lambda wheel: wheel.rename(wheel.with_name(NAME.replace("1.0", "2.0"))), "is misnamed"),
+        (lambda wheel: wheel.rename("notes.whl"), "not named like a wheel"),
+        (lambda wheel: wheel.with_name("absent.whl"), "there is no wheel"),
+        (lambda wheel: record_path(wheel).write_text("{") and wheel, "not a valid record"),
+        (lambda wheel: tempfile.mkdtemp(dir="."), "there are no wheels"),
+    ],
+)
+def test_bad_input_stops_the_whole_command_before_any_change(spoil, said):
+    assert said in command("publish", built("fine", name="fine"), spoil(built("one")), expect=2).err
+    assert not HOUSE.exists()
+
+
+def test_a_folder_with_someone_elses_index_is_left_alone():
+    HOUSE.mkdir()
+    (HOUSE / "index.html").write_text("the site's own page")
+    assert "already has index.html" in command("publish", built("one"), expect=2).err
+    assert os.listdir(HOUSE) == ["index.html"]
+
+
+def test_text_from_metadata_and_reasons_stays_text_in_the_index():
+    put(built("one", metadata='Requires-Python: >=3.8"><script>\n'))
+    command("yank", "demo==1.0", "--reason", '"><script>')
+    page = (HOUSE / "simple/demo/index.html").read_text()
+    assert "<script" not in page
+    assert 'data-yanked="&quot;&gt;&lt;script&gt;"' in page
+
+
+def test_all_can_read_and_the_group_can_write_whatever_the_umask():
+    wheel = built("one", "x86-64-v3")
+    assert ended(start(lambda: (os.umask(0o077), put(wheel)))) == 0
+    modes = {(path.is_dir(), stat.S_IMODE(path.stat().st_mode)) for path in [HOUSE, *HOUSE.rglob("*")]}
+    assert modes == {(True, 0o2775), (False, 0o664)}
+
+
+def test_colleagues_in_one_group_take_over_from_each_other_and_a_stranger_is_told_why_not():
+    require(os.getuid() == 0, "root, to act as other users")
+    staff = 54320
+
+    def as_user(user, work, groups=(staff,), **more):
+        def become():
+            os.setgroups(groups), os.setgid(user), os.setuid(user), os.umask(0o077)
+            work()
+
+        return ended(start(become, **more))
+
+    with tempfile.TemporaryDirectory() as shared:
+        os.chmod(shared, 0o755)
+        os.chdir(shared)
+        one, two, three = (built(mark, folder=mark) for mark in ("one", "two", "three"))
+        # While we are root: these users may not be able to read this Python's modules.
+        command("publish", one, "--wheelhouse", "warm-up")
+        command("publish", "absent.whl", expect=2)
+        old = bare_wheel(HOUSE / "generic", "root's", name="old")
+        for folder in (HOUSE, HOUSE / "generic"):
+            os.chown(folder, 0, staff)
+            folder.chmod(0o2775)
+        assert as_user(54321, lambda: put(one)) == 0
+        assert as_user(54321, lambda: put(two), die_at=4, events=["os.rename"]) < 0
+        assert as_user(54322, lambda: put(two, three)) == 0
+        assert as_user(54323, lambda: yank(HOUSE, ["demo>0", "old>0"], [], "", undo=False, dry_run=False)) == 0
+        assert names_in("generic") == []
+        assert as_user(54322, lambda: yank(HOUSE, ["demo>0", "old>0"], [], "", undo=True, dry_run=False)) == 0
+        assert (len(names_in("generic")), old.exists(), problems()) == (4, True, [])
+
+        def stranger():
+            assert "must be in the wheelhouse's group" in command("publish", one, expect=2).err
+
+        assert as_user(54324, stranger, groups=()) == 0
+
+
+def alliance_tree():
+    for folder in ("generic", "gentoo2020/generic", "gentoo2020/avx2"):
+        bare_wheel(HOUSE / folder, folder, version="1.0+computecanada", tag="cp311-cp311-linux_x86_64")
+    (HOUSE / "gentoo2020/x86-64-v3").symlink_to("avx2")
+    return snapshot(HOUSE)
+
+
+def test_adoption_moves_changes_and_adds_no_file_in_the_sites_folders():
+    before = alliance_tree()
+    assert "gentoo2020" in command("avail", "--all").out
+    assert "--rebuild" in command("verify", expect=1).err
+    assert snapshot(HOUSE) == before
+    command("verify", "--rebuild", "--files-only")
+    theirs = {path: state for path, state in snapshot(HOUSE).items() if path.parts[1] in ("generic", "gentoo2020")}
+    assert theirs == before
+    assert [each["adopted"] for each in command("avail", "--all", "--json").json["wheels"]] == [True] * 3
+
+
+def test_a_site_that_says_avx2_gets_its_new_wheels_there_and_avail_wheels_sees_only_wheels():
+    alliance_tree()
+    Path("site.toml").write_text('[site]\nlayer = "gentoo2020"\n')
+    (decision,) = put(built("new", "x86-64-v3", name="new"))
+    assert decision.entry.folder == "gentoo2020/avx2"
+    settings = configparser.ConfigParser()
+    settings.read(HOUSE / "settings/pip-gentoo2020-x86-64-v3.conf")
+    walked = [path for folder in settings["wheel"]["find-links"].split() for path in Path(folder).rglob("*")]
+    assert [path.suffix for path in walked] == [".whl"] * 4
+
+
+def test_a_wheel_that_an_older_tool_dropped_in_is_never_replaced():
+    put(built("other", name="other"))
+    theirs = bare_wheel(HOUSE / "generic", "theirs").read_bytes()
+    (decision,) = put(built("ours"))
+    assert (HOUSE / "generic" / NAME).read_bytes() == theirs
+    assert decision.entry.wheel.build == (1, "")
+    assert problems() == []
+
+
+def test_a_broken_wheel_in_an_adopted_tree_is_named_and_left_out():
+    alliance_tree()
+    (HOUSE / "generic/broken-1-py3-none-any.whl").write_text("no zip")
+    assert "broken-1-py3-none-any.whl is left out of the index" in command("publish", built("one")).err
+    assert not (HOUSE / "simple/broken").exists()
+
+
+def test_a_yank_keeps_the_bytes_and_the_history_and_publishing_again_does_not_undo_it():
+    wheel = built("one")
+    (decision,) = put(wheel)
+    command("yank", wheel, "--reason", "wrong ids")
+    assert "it is yanked (wrong ids)" in command("publish", wheel).out
+    assert names_in("generic") == []
+    assert "already yanked" in command("yank", "demo==1.0").out
+    command("yank", NAME, "--undo")
+    assert sha256_of(HOUSE / decision.entry.path) == sha256_of(wheel)
+    history = [(each["action"], each["reason"]) for each in publication(decision.entry)["history"]]
+    assert history == [("published", ""), ("yanked", "wrong ids"), ("restored", "")]
+
+
+def test_a_yanked_name_is_never_used_again():
+    put(built("first"))
+    command("yank", "demo==1.0")
+    assert put(built("second"))[0].entry.filename != NAME
+
+
+def test_yank_takes_one_level_and_refuses_what_is_vague_or_absent():
+    put(built("generic"), built("v3", "x86-64-v3"))
+    before = snapshot(HOUSE)
+    assert "does not say which wheels" in command("yank", "demo", expect=2).err
+    assert "no wheel" in command("yank", "demo==1.0", "demo==2.0", expect=2).err
+    assert command("yank", "demo==1.0", "--dry-run").out.count("would yank") == 2
+    assert snapshot(HOUSE) == before
+    command("yank", "demo==1.0", "--arch", "x86-64-v3")
+    assert (names_in("generic"), names_in("x86-64-v3")) == ([NAME], [])
+
+
+def test_a_yank_holds_in_a_copy_of_the_tree_that_lost_its_hard_links():
+    put(built("one"))
+    shutil.copytree(HOUSE, "copy")
+    command("yank", "demo==1.0", "--wheelhouse", "copy")
+    assert (names_in("generic", "copy"), problems("copy")) == ([], [])
+
+
+def test_a_wheel_inside_the_wheelhouse_is_known_by_its_stored_record():
+    wheel = built("one", "x86-64-v3")
+    (decision,) = put(wheel)
+    record = published_record(HOUSE / decision.entry.path)
+    assert (record.cpu, len(record.results), published_record(wheel)) == ("x86-64-v3", 2, None)
