@@ -45,6 +45,7 @@ def test_rust_too_old_is_refused_with_the_sites_module(old_stack):
 def test_python_too_new_is_refused_with_one_that_fits():
     run = sitewheels("build", "tokenizers==0.19.1", "--python", "3.13", expect=2)
     assert "Use --python 3.12" in run.err
+    assert "nearest release for Python 3.13 is tokenizers==0.20.2" in run.err
     assert "> compile" not in run.err
 
 

@@ -28,12 +28,18 @@ def oldest_rust(rules: Sequence[Rule]) -> Version | None:
 
 
 def python_objection(source: Source, python: str) -> str:
-    version = f"{python.removesuffix('t')}.99"
-    for rule in source.recipe.rules_for(source.project.version):
-        if not SpecifierSet(rule.python).contains(version) or (python.endswith("t") and not rule.free_threaded):
-            return rule.why
     wanted = source.project.requires_python
-    return "" if SpecifierSet(wanted).contains(version) else f"it requires Python {wanted}"
+    declared = "" if _allows(wanted, python) else f"it requires Python {wanted}"
+    return _rules_objection(source.recipe.rules_for(source.project.version), python) or declared
+
+
+def _rules_objection(rules: Sequence[Rule], python: str) -> str:
+    against = (r for r in rules if not _allows(r.python, python) or (python.endswith("t") and not r.free_threaded))
+    return next((rule.why for rule in against), "")
+
+
+def _allows(versions: str, python: str) -> bool:
+    return SpecifierSet(versions).contains(f"{python.removesuffix('t')}.99")
 
 
 def fitting_pythons(source: Source) -> list[str]:
@@ -41,14 +47,17 @@ def fitting_pythons(source: Source) -> list[str]:
 
 
 def check_python(source: Source, python: str) -> None:
-    if objection := python_objection(source, python):
-        fitting = fitting_pythons(source)
-        cure = (
-            f"Use --python {fitting[-1]} (it builds for {fitting[0]} to {fitting[-1]}), or another"
-            if fitting
-            else "Use another"
-        )
-        raise BadInput(f"{source} cannot be built for Python {python}", why=objection, cure=f"{cure} release.")
+    if not (objection := python_objection(source, python)):
+        return
+    cures = []
+    if fitting := fitting_pythons(source):
+        cures.append(f"Use --python {fitting[-1]}: it builds for {fitting[0]} to {fitting[-1]}.")
+    recipe, asked = source.recipe, source.project.version
+    others = sorted(v for v in map(Version, recipe.sha256) if not _rules_objection(recipe.rules_for(v), python))
+    if asked and others and asked not in others:
+        nearest = next((version for version in others if version > asked), others[-1])
+        cures.append(f"The nearest release for Python {python} is {recipe.name}=={nearest}.")
+    raise BadInput(f"{source} cannot be built for Python {python}", why=objection, cure="\n".join(cures))
 
 
 def check_stack(context: Context, stack: Stack, source: Source, rules: Sequence[Rule], python: str | None) -> None:
