@@ -48,25 +48,35 @@ def rebind(path: Path, changes: Sequence[Import], *, add: Iterable[str] = (), dr
         _write_imports(room, changes, needs, indexes)
 
 
-def unpack_relocations(path: Path) -> None:
-    """Spell out DT_RELR, which loaders before glibc 2.36 ignore, as ordinary relative relocations (x86-64)."""
+def simplify_relocations(path: Path) -> None:
+    """Write one plain run of relocations, as every loader reads them: no DT_RELR, and the PLT's straight after."""
     with mapped(path) as image:
-        size = RELA.size * sum(1 for _ in _packed_places(image)) + image.tags.get(DT.RELASZ, 0)
+        size = sum(map(len, _relocation_tables(image)))
     with make_room(path, size, ()) as room:
         image, tags = room.image, room.image.tags
-        relative = b"".join(
-            RELA.pack(place, X86_64_RELATIVE, 0, *struct.unpack_from("<q", image.data, image.offset(place)))
-            for place in _packed_places(image)
-        )
-        table = relative + image.table(DT.RELA, DT.RELASZ)
-        address = room.fill(table)
-        if tags.get(DT.RELASZ):
-            move_section(image, tags[DT.RELA], address, len(table))
-        move_section(image, tags[DT.RELR], tags[DT.RELR], 0)
+        relative, general, plt = _relocation_tables(image)
+        address, size = room.fill(relative + general + plt), len(relative + general)
+        for tag, start, length in ((DT.RELA, address, size), (DT.JMPREL, address + size, len(plt))):
+            if tags.get(tag):
+                move_section(image, tags[tag], start, length)
+        if tags.get(DT.RELR):
+            move_section(image, tags[DT.RELR], tags[DT.RELR], 0)
         room.remove(DT.RELR, DT.RELRSZ, DT.RELRENT)
-        room.set({DT.RELA: address, DT.RELASZ: len(table), DT.RELAENT: RELA.size})
+        room.set({DT.RELA: address, DT.RELASZ: size, DT.RELAENT: RELA.size})
+        if plt:
+            room.set({DT.JMPREL: address + size})
         if DT.RELACOUNT in tags:
             room.set({DT.RELACOUNT: tags[DT.RELACOUNT] + len(relative) // RELA.size})
+
+
+def _relocation_tables(image: Image) -> tuple[bytes, bytes, bytes]:
+    """DT_RELR spelt out for x86-64, DT_RELA, and the PLT's, which some linkers count as part of DT_RELA."""
+    relative = b"".join(
+        RELA.pack(place, X86_64_RELATIVE, 0, *struct.unpack_from("<q", image.data, image.offset(place)))
+        for place in _packed_places(image)
+    )
+    plt = image.table(DT.JMPREL, DT.PLTRELSZ)
+    return relative, image.table(DT.RELA, DT.RELASZ).removesuffix(plt), plt
 
 
 def _packed_places(image: Image) -> Iterator[int]:

@@ -65,6 +65,7 @@ class Elf:
     exports: frozenset[str] = frozenset()
     versions: frozenset[str] = frozenset()
     packed_relocations: bool = False
+    split_relocations: bool = False  # the PLT's do not come straight after the others
     isa_level: int = 0  # N of x86-64-vN, where a note demands it
     static_tls: int = 0  # bytes
     executable_stack: bool = False
@@ -154,11 +155,17 @@ def _describe(image: Image) -> Elf:
         exports=exports,
         versions=frozenset(read_definitions(image).values()),
         packed_relocations=bool(tags.get(DT.RELRSZ)),
+        split_relocations=_has_split_relocations(tags),
         isa_level=max(_isa_masks(image), default=0).bit_length(),
         static_tls=sum(each.memory_size for each in image.of_type(PT_TLS) if tags.get(DT.FLAGS, 0) & DF_STATIC_TLS),
         executable_stack=any(flags & 1 for flags in stacks),
         page_size=min([Elf.page_size, *(shift & -shift for shift in shifts)]),
     )
+
+
+def _has_split_relocations(tags: dict[int, int]) -> bool:
+    start, size, plt, plt_size = (tags.get(tag, 0) for tag in (DT.RELA, DT.RELASZ, DT.JMPREL, DT.PLTRELSZ))
+    return bool(size and plt_size) and start + size not in (plt, plt + plt_size)
 
 
 def _symbols(image: Image, needs: dict[int, Need]) -> tuple[tuple[Import, ...], frozenset[str]]:

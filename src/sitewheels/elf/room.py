@@ -72,12 +72,12 @@ def make_room(path: Path, size: int, libraries: Sequence[str]) -> Iterator[Room]
         image.data[at : at + length] = b"".join(DYNAMIC.pack(*entry) for entry in room.entries).ljust(length, b"\0")
 
 
-def move_section(image: Image, old_address: int, address: int, size: int, info: int = 0) -> None:
+def move_section(image: Image, old_address: int, address: int, size: int, info: int | None = None) -> None:
     """The loader ignores sections, but readelf, patchelf and auditwheel go by them."""
     for number in range(image.header.section_count):
         fields = list(SECTION.unpack_from(image.data, at := image.header.sections_at + number * SECTION.size))
         _, kind, _, found, _, old_size, *_ = fields
         if found == old_address and old_size and kind != SHT_NOBITS:
-            fields[3:6], fields[7] = (address, image.offset(address), size), info
+            fields[3:6], fields[7] = (address, image.offset(address), size), fields[7] if info is None else info
             SECTION.pack_into(image.data, at, *fields)
             return

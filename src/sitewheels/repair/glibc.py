@@ -17,6 +17,7 @@ LIBRARIES = {
 }  # fmt: skip
 MERGED = 34  # libpthread, libdl, librt and others moved into libc
 PACKED_RELOCATIONS, PACKED_RELOCATIONS_NEED = 36, "GLIBC_ABI_DT_RELR"
+SPLIT_RELOCATIONS = 23  # before it, RTLD_NOW takes for granted that the two tables adjoin (bug 14341)
 MARKERS = {PACKED_RELOCATIONS_NEED: PACKED_RELOCATIONS, "GLIBC_ABI_GNU2_TLS": 43, "GLIBC_ABI_DT_X86_64_PLT": 43}
 NO_RELEASE = 999  # GLIBC_PRIVATE holds for one build only
 
@@ -51,12 +52,18 @@ def release_of_file(elf: Elf, supplied: Container[str] = ()) -> int:
     """The first release that loads it, given that other files export the names in `supplied`."""
     imports = (each for each in elf.imports if each.version or each.name not in supplied)
     return max(
-        PACKED_RELOCATIONS * elf.packed_relocations,
+        *relocation_needs(elf).values(),
         *map(release_of_import, imports),
         *map(release_of_need, elf.needs),
         *(LIBRARIES.get(library, 0) for library in elf.needed),
         0,
     )
+
+
+def relocation_needs(elf: Elf) -> dict[str, int]:
+    """Layouts that no version records, and on which an older loader just crashes."""
+    packed = {PACKED_RELOCATIONS_NEED: PACKED_RELOCATIONS} if elf.packed_relocations else {}
+    return packed | ({"split-relocation-tables": SPLIT_RELOCATIONS} if elf.split_relocations else {})
 
 
 def release_of_need(need: Need) -> int:

@@ -69,7 +69,7 @@ def graft(tree: Path, filename: str, libraries: Mapping[str, Path], leave: Itera
     env = {name: value for name, value in os.environ.items() if not name.startswith("AUDITWHEEL_")}
     env["PATH"] = os.pathsep.join([os.path.dirname(find_patchelf()), env.get("PATH", os.defpath)])
     argv = [sys.executable, "-P", "-m", "auditwheel", "repair", "--no-update-tags", "--disable-isa-ext-check", "-z0"]
-    argv += ["--ldpaths", staged.name, "--wheel-dir", "grafted", *(f"--exclude={each}" for each in sorted(leave))]
+    argv += ["--ldpaths", str(staged), "--wheel-dir", "grafted", *(f"--exclude={each}" for each in sorted(leave))]
     done = process.run([*argv, "--", filename], cwd=work, env={**env, "TMPDIR": str(work)})
     if done.status:
         raise Refused(f"auditwheel could not copy {', '.join(libraries)} into {filename}", why=done.tail(4))

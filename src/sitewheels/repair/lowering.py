@@ -7,8 +7,8 @@ from functools import cache
 from pathlib import Path
 from typing import Literal, NamedTuple
 
-from sitewheels.elf.editor import rebind, unpack_relocations
-from sitewheels.elf.reader import Elf, Import, Need
+from sitewheels.elf.editor import rebind, simplify_relocations
+from sitewheels.elf.reader import Elf, Import, Need, read_elf
 from sitewheels.repair import glibc
 
 TABLE = Path(__file__).parent / "data" / "lowering.toml"
@@ -43,9 +43,10 @@ class Change(NamedTuple):
 class Plan:
     """All in one file that is too new for a release, and what to do about it."""
 
+    release: int
     changes: tuple[Change, ...]
     dropped: tuple[Need, ...]  # versions that no symbol uses
-    unpack: bool  # its packed relocations
+    layouts: tuple[str, ...]  # of its relocations
     refused: tuple[str, ...]  # symbols and versions
 
     @property
@@ -54,13 +55,13 @@ class Plan:
 
     def cured(self) -> list[str]:
         names = {*(str(change.old) for change in self.changes), *(need.version for need in self.dropped)}
-        return sorted(names | ({glibc.PACKED_RELOCATIONS_NEED} if self.unpack else set()))
+        return sorted(names.union(self.layouts))
 
     def edits(self) -> list[str]:
         return [
             *map(str, sorted(self.changes, key=lambda change: change.old.name)),
             *(f"dropped the need for {need.version}" for need in self.dropped),
-            *(["unpacked the DT_RELR relocations"] if self.unpack else []),
+            *(["rewrote the relocations as one plain table"] if self.layouts else []),
         ]
 
 
@@ -81,17 +82,23 @@ def plan_for(elf: Elf, release: int, supplied: Container[str] = ()) -> Plan:
             dropped.append(need)
         else:
             refused.append(need.version)
-    packed = elf.packed_relocations and release < glibc.PACKED_RELOCATIONS
-    refused += [glibc.PACKED_RELOCATIONS_NEED] if packed and not can_edit else []
-    return Plan(tuple(changes), tuple(dropped), packed and can_edit, tuple(sorted(set(refused))))
+    layouts = _new_layouts(elf, release)
+    if not can_edit:
+        layouts, refused = (), [*refused, *layouts]
+    return Plan(release, tuple(changes), tuple(dropped), layouts, tuple(sorted(set(refused))))
 
 
 def carry_out(path: Path, plan: Plan, compat_name: str = "") -> None:
-    if plan.unpack:
-        unpack_relocations(path)
     if plan.changes or plan.dropped:
         changes = [change.new for change in plan.changes]
         rebind(path, changes, add=[compat_name] if plan.needs_compat else [], drop=plan.dropped)
+    # Last, and by a fresh look, since patchelf may itself have moved one table away from the other.
+    if (elf := read_elf(path)) and elf.machine == MACHINE and _new_layouts(elf, plan.release):
+        simplify_relocations(path)
+
+
+def _new_layouts(elf: Elf, release: int) -> tuple[str, ...]:
+    return tuple(layout for layout, needed in glibc.relocation_needs(elf).items() if needed > release)
 
 
 def _lower(symbol: Import, release: int) -> Change | None:
