@@ -150,7 +150,8 @@ def _table(model: Any, table: dict[str, Any], key: _Key) -> Any:
     for name, value in table.items():
         inner = key.inner(f".{name}")
         if name not in fields:
-            raise BadInput(f"{key.file}: unknown key {inner.name}", cure=_where_it_belongs(name, model, key))
+            cure = _where_it_belongs(name, value, model, key) or nearest(name, fields)
+            raise BadInput(f"{key.file}: unknown key {inner.name}", cure=cure)
         reading = fields[name].metadata["reading"]
         if reading.parse:
             with inner.blamed():
@@ -164,10 +165,12 @@ def _table(model: Any, table: dict[str, Any], key: _Key) -> Any:
         return model(**values)
 
 
-def _where_it_belongs(name: str, model: Any, key: _Key) -> str:
+def _where_it_belongs(name: str, value: Any, model: Any, key: _Key) -> str:
+    if isinstance(value, dict) and f"{name}s" in model.__dataclass_fields__:
+        return ""  # [stack.NAME] for [stacks.NAME], and not the key `stack`
     for field in dataclasses.fields(model):
         kind, origin, arguments = unwrap(field.type)
         inner, suffix = (arguments[1], ".NAME") if origin is dict else (kind, "")
         if dataclasses.is_dataclass(inner) and name in {each.name for each in dataclasses.fields(inner)}:
             return f"It belongs under [{key.inner(f'.{field.name}').name}{suffix}]."
-    return nearest(name, [field.name for field in dataclasses.fields(model)])
+    return ""

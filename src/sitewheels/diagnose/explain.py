@@ -37,7 +37,7 @@ class Explanation:
 def explain_stream(stream: BinaryIO, *, own: bool = False) -> Explanation:
     """`own` says that the log is of one of our stages, so that "run sitewheels build" is no cure."""
     book = rulebook()
-    hits = scan(stream, *book.phrases())
+    hits = scan(stream, *book.phrases)
     settled = 0 if _lines(book.failures, hits) else max(_lines(book.successes, hits), default=0)
     found = [pair for rule in book.rule if (pair := _match(rule, hits, 0 if rule.rank == "aside" else settled))]
     hidden = {name for rule, _ in found for name in rule.hides}

@@ -84,4 +84,4 @@ def _regex(token: str) -> str:
     if len(token) > 1 and token.startswith("{"):
         name, _, kind = token[1:-1].partition(":")
         return f"(?P<{name}>{CAPTURES[kind]})"
-    return SIGNS.get(token) or re.escape(token.lower())
+    return SIGNS.get(token, re.escape(token.lower()))

@@ -1,7 +1,7 @@
 """The model of the files in rules/."""
 
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, cached_property
 from pathlib import Path
 from typing import Literal
 
@@ -49,6 +49,7 @@ class Rulebook:
     successes: tuple[str, ...] = setting("Phrases after which earlier signs do not count...", ())
     failures: tuple[str, ...] = setting("...unless the log has one of these.", ())
 
+    @cached_property
     def phrases(self) -> tuple[set[Phrase], set[Phrase]]:
         """All phrases, and those that count in warnings."""
         signs = [sign for rule in self.rule for sign in rule.all_signs]

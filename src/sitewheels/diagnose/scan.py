@@ -24,13 +24,12 @@ _ESCAPES = re.compile(r"\x1b(?:\[[0-9;?]{0,30}[A-Za-z]|\]8;[^\x07\x1b\n]{0,500}(
 _PASTED_COLOURS = re.compile(r"\[(?:\d{1,3};){0,8}\d{1,3}m")
 _UNPRINTABLE = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
 # What stands before a phrase on a line that only warns or echoes a command.
-# cargo's `warning: CRATE@VERSION:` is none: it relays the C compiler's errors too.
+# cargo's `warning: CRATE@VERSION:` or `warning: gcc:` is none: it relays the C compiler's errors too.
 _NO_FAILURE = re.compile(
-    rb"warn(?:ing)?[:\](](?! [\w-]+@\d)|\bwarn(?:ing)? +[-|\w]|\[w[ \d]|^w\d{4} |: w tensorflow|dlerror"
+    rb"warn(?:ing)?[:\](](?! [\w-]+@\d| g?cc: | [cg]\+\+: )"
+    rb"|\bwarn(?:ing)? +[-|\w]|\[w[ \d]|^w\d{4} |: w tensorflow|dlerror"
     rb"|^\s*(?:[$#]|\++) (?!error|fatal|import)"
 )
-# A log inside JSON or a Python string.
-_WRITTEN_NEWLINE = re.compile(r"\\n(?=[ A-Z\\]|error|warning)")
 _ENTITIES = {"&#39;": "'", "&#x27;": "'", "&quot;": '"', "&gt;": ">", "&lt;": "<", "&amp;": "&"}
 
 
@@ -110,7 +109,7 @@ def _clean(text: str) -> str:
     ).replace(END_OF_LOG, "")
     for entity, letter in _ENTITIES.items() if "&" in text else ():
         text = text.replace(entity, letter)
-    text = _WRITTEN_NEWLINE.sub("\r", text)
+    text = text.replace("\\n", "\r")  # a log inside JSON or a Python string
     return plain(_PASTED_COLOURS.sub("", text))
 
 

@@ -1,6 +1,7 @@
 """Would this stack compile?"""
 
 from collections.abc import Iterator
+from itertools import groupby
 from pathlib import Path
 
 from packaging.specifiers import SpecifierSet
@@ -86,6 +87,5 @@ def _releases(context: Context, stack: Stack) -> Iterator[Check]:
 
 
 def _spans(name: str, ranges: dict[Version, SpecifierSet]) -> Iterator[str]:
-    for fitting in dict.fromkeys(ranges.values()):
-        first, *others = [release for release in ranges if ranges[release] == fitting]
+    for fitting, (first, *others) in groupby(ranges, ranges.__getitem__):
         yield f"{name} {first}{f' to {others[-1]}' if others else ''}: Rust {fitting}"
