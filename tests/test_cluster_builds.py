@@ -2,6 +2,7 @@
 
 import os
 import pwd
+import re
 import shlex
 import shutil
 import subprocess
@@ -94,12 +95,20 @@ def test_it_builds_inside_apptainer_as_an_unprivileged_user(monkeypatch):
     assert toolchain["container"].startswith("glibc217-")
 
 
-def test_it_builds_as_a_slurm_job_inside_apptainer(login):
+def test_it_builds_as_a_slurm_job_inside_apptainer_and_a_users_job_installs_it(login):
     stack = {"container": "glibc217", "slurm": {"constraint": "bigmem", "cpus": 2, "time": "10"}}
     user.write_site(stacks={"it": stack}, targets=NODES)
     toolchain, said = built(sitewheels("build", witness(), "--stack=it", "--json"))
     assert (said["node"], said["glibc"]) == ("node3", "2.17")
     assert toolchain["container"].startswith("glibc217-")
+
+    sitewheels("publish")
+    image = sitewheels("image", "runtime", "--python=3.11").out.strip()
+    job = "python -m venv e && e/bin/pip install witness && e/bin/python -c 'import witness; print(witness.ANSWER)'"
+    apptainer = ["apptainer", "exec", "--userns", "--cleanenv", f"--bind={Path.cwd()}/wheelhouse:/wheelhouse:ro", image]
+    done = user.target(slurm={}, modules=["apptainer/1"]).run(*apptainer, "sh", "-c", job)
+    assert "Successfully installed witness-1.0.0+site" in done.output
+    assert done.output.endswith("\n42")
 
 
 def test_a_host_linked_wheel_passes_on_the_new_node_fails_on_the_old_and_is_not_published(login):
@@ -110,8 +119,8 @@ def test_a_host_linked_wheel_passes_on_the_new_node_fails_on_the_old_and_is_not_
     new, old = sitewheels("smoke", wheel, "--json", expect=1).json["wheels"][0]["results"]
     assert (new["status"], old["status"]) == ("passed", "failed")
     details = "\n".join([old["detail"], *(check["detail"] for check in old["checks"])])
-    assert "import on old1" in details
-    assert "__cxa_thread_atexit_impl" in details or "pthread_create" in details
+    assert re.search(r"import on old1: .* version `GLIBC_2\.\d+' not found", details)
+    assert re.search(r"needs it for \w+@GLIBC_2\.\d+", details), details
     assert "it failed on old" in sitewheels("publish", expect=1).text
     assert not list(Path("wheelhouse").rglob("*.whl"))
 
@@ -166,3 +175,11 @@ def test_a_dry_run_prints_the_commands_and_scripts_and_compiles_nothing(login):
     assert "--partition=legacy" in plan["steps"]["smoke on old"]
     assert submitted(login) == before
     assert not Path("dist").exists()
+
+
+@pytest.mark.parametrize("example", ["alliance", "easybuild"])
+def test_an_example_site_file_gives_a_plan(example, monkeypatch, tmp_path):
+    user.log_in(monkeypatch, {"SCRATCH": tmp_path})
+    run = sitewheels("build", witness(), "--dry-run", "--site", support.ROOT / "docs" / "examples" / f"{example}.toml")
+    assert "--cpus-per-task=8" in run.out
+    assert "-- smoke on" in run.out

@@ -3,18 +3,15 @@
 import os
 import socket
 import subprocess
-import sys
 from pathlib import Path
 
 import pytest
-import support
-from cluster import modules, user
+from cluster import user
 from cluster.user import PYTHON, output, stack, target
 from smoke_support import make_wheel
 from support import sitewheels
 
 from sitewheels.context import open_context
-from sitewheels.environments.stacks import open_stack
 from sitewheels.errors import BadInput, Unusable
 
 INTERFACES = r"sed -n 's/^ *\([^ ]*\):.*/\1/p' /proc/net/dev"
@@ -32,11 +29,7 @@ def image(*args):
 def own_definition(text):
     Path("containers").mkdir(exist_ok=True)
     Path("containers/a note").write_text(text)
-    Path("containers/own.def").write_text('Bootstrap: scratch
-
-%files
-    "a note" /note
-')
+    Path("containers/own.def").write_text('Bootstrap: scratch\n\n%files\n    "a note" /note\n')
 
 
 def as_a_user_limited_to(**limits):
@@ -143,8 +136,8 @@ def test_apptainer_comes_from_the_sites_module_and_later_modules_load_inside(mon
 def test_a_sif_file_serves_with_and_without_fuse():
     assert image("glibc217", "--out", "the image.sif")["sif"] == str(Path("the image.sif").absolute())
     user.write_site(targets={"it": {"container": "the image.sif", "base": "here"}})
-    no_fuse = ["unshare", "--map-root-user", "--mount", "sh", "-ec", 'mount --bind /dev/null /dev/fuse; exec "$@"', "sh"]
-    for prefix in ([], no_fuse if Path("/dev/fuse").exists() else []):
+    hide_fuse = '[ ! -e /dev/fuse ] || mount --bind /dev/null /dev/fuse; exec "$@"'
+    for prefix in ([], ["unshare", "--map-root-user", "--mount", "sh", "-ec", hide_fuse, "sh"]):
         run = sitewheels("smoke", make_wheel(), "--json", prefix=[*prefix, *as_a_user_limited_to()])
         assert run.json["wheels"][0]["results"][0]["facts"]["glibc"] == "2.17"
 

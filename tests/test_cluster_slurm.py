@@ -155,7 +155,7 @@ def test_a_busy_node_is_waited_for_and_the_queue_is_shown(login):
     write_targets(it={"partition": "legacy"})
     argv = [sys.executable, "-m", "sitewheels", "smoke", make_wheel()]
     with subprocess.Popen(argv, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True) as command:
-        shown = next((line for line in command.stdout if "pending" in line), "")
+        shown = next((line for line in command.stdout if "pending (" in line), "")
         login.slurm("scancel", other)
         status, text = ending(command)
     assert "pending (Resources)" in shown

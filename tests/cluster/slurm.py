@@ -20,6 +20,7 @@ DAEMON_PATH = "/usr/sbin:/usr/bin:/sbin:/bin"
 NODES = {"node1": "el9", "node2": "el9", "node3": "el9,bigmem", "old1": "el7"}
 # What the old node has of its own. Every other folder at the top is the shared file system.
 OWN_FOLDERS = ("bin", "etc", "lib", "lib32", "lib64", "libx32", "sbin", "usr", "boot", "lost+found")
+OWN_MOUNTS = ("unshare", "--mount", "--propagation=private")
 MODULES_FOLDERS = (Path("/usr/share/modules"), Path("/etc/environment-modules"))
 
 CONFIG = """\
@@ -92,9 +93,7 @@ def start(folder):
         _wait(folder, (folder / "munge.socket").exists)
         _spawn(folder, "slurmctld", ["slurmctld", "-D"])
         for node in NODES:
-            _spawn(
-                folder, node, ["unshare", "--mount", "--propagation=private", "sh", "-ec", _boot_script(folder, node)]
-            )
+            _spawn(folder, node, [*OWN_MOUNTS, "sh", "-ec", _boot_script(folder, node)])
         wait_until_idle(folder)
     except BaseException:
         stop(folder)

@@ -145,8 +145,8 @@ class _Batch:
 
     def _notice(self, state: JobState) -> None:
         pending = state.state == "PENDING"
-        detail = f"({state.reason})" if pending else f"on {state.nodes}"
-        self._show(f"job {self.number} {state.state.lower()} {detail}")
+        detail = f" ({state.reason})".replace(" (None)", "") if pending else f" on {state.nodes}"
+        self._show(f"job {self.number} {state.state.lower()}{detail}")
         if pending and HOPELESS.match(state.reason):
             limits = self._sinfo("--format=%R is %a and allows %l, with %c CPUs and %m MB on a node")
             raise self._error(f"would wait for ever: {state.reason}", limits, "Correct `slurm` in site.toml.")
