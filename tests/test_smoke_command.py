@@ -7,12 +7,11 @@ from xml.etree import ElementTree
 
 import pytest
 import support
-from packaging.requirements import Requirement
 from smoke_support import WORKS, by_name, compile_c, make_wheel, only_result, statuses, try_checks, write
 
 from sitewheels.context import open_context
 from sitewheels.record import load_record
-from sitewheels.smoke.stage import prepare, smoke_wheel
+from sitewheels.smoke.stage import smoke_wheel
 
 NEEDS_NEW_GLIBC = """#include <Python.h>
     #include <sys/random.h>
@@ -67,6 +66,13 @@ def test_a_scripts_checks_skips_and_hazards():
     assert (found["good"].detail, found["seen"].advice) == ("measured", "The cure.")
 
 
+def test_the_manuals_script_runs():
+    manual = (support.ROOT / "docs" / "smoke.md").read_text()
+    write("recipes/regex/smoke.py", manual.partition("```python")[2].partition("```")[0])
+    result = try_checks(support.upstream_wheel("regex"), "fork", "fuzzy", "version-0", python="3.11")
+    assert [each.status for each in (*result.checks[-2:], *result.hazards)] == ["passed", "passed", "present"]
+
+
 def test_hostile_output_stays_text():
     wheel = make_wheel(r"raise ValueError('\x1b[2J\x00</failure> https://me:hunter2@example.org/')")
     run = smoke(wheel, "--junit", "smoke.xml", expect=1)
@@ -111,11 +117,11 @@ def test_dependencies_come_from_the_wheels_beside_it_offline():
     assert statuses(only_result(smoke(wheel, "--offline", "--json")))["spawn"] == "passed"
 
 
-def test_prepare_fetches_the_dependencies_for_an_offline_run(monkeypatch, tmp_path):
+def test_published_dependencies_are_fetched_once_and_then_serve_offline(monkeypatch, tmp_path):
     monkeypatch.setenv("SITEWHEELS_CACHE", str(tmp_path / "cache"))
     wheel = make_wheel("import tomli_w", metadata="Requires-Dist: tomli-w\n")
     smoke(wheel, "--offline", expect=3)
-    prepare(open_context(), ["here"], ["3.11"], [Requirement("tomli-w")])
+    smoke(wheel)
     smoke(wheel, "--offline")
 
 

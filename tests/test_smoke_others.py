@@ -1,7 +1,9 @@
 """The checks of tokenizers with other packages, against the real ones."""
 
+from pathlib import Path
+
 import pytest
-from smoke_support import by_name, installed, other_packages, sabotaged, try_checks, upstream, wrap
+from smoke_support import SAMPLES, by_name, installed, other_packages, sabotaged, try_checks, upstream, wrap, write
 
 
 @pytest.fixture
@@ -33,6 +35,14 @@ def test_other_packages_catch_broken_wheels(others):
     checks = ("dill", "cloudpickle", "datasets-map", "transformers")
     found = by_name(try_checks(sabotaged(loses_normalizer + ignores_padding), *checks, timeout=600))
     assert [(found[name].status, ", expected " in found[name].detail) for name in checks] == [("failed", True)] * 4
+
+
+def test_transformers_loads_a_sites_model_and_can_fail(others):
+    write("model/tokenizer.json", (SAMPLES / "wordpiece.json").read_bytes())
+    write("model/tokenizer_config.json", '{"tokenizer_class": "PreTrainedTokenizerFast"}')
+    wheel = sabotaged(wrap("encode_batch", "real(self, *a, **k)[::-1]"))
+    result = try_checks(wheel, "transformers-load", files=(Path("model/tokenizer.json").absolute(),), timeout=600)
+    assert "a batch against single texts" in result.detail
 
 
 def test_transformers_refuses_1_0(others):

@@ -61,7 +61,7 @@ TRIALS = {
     "factory": (["0.23.3"], KEEPS_SETTING),
     "first use": (["0.23.3"], LOADS),
     "stream": (["0.23.3"], STREAMS),
-    "old stream": (["0.13.3"], STREAMS),
+    "old stream": (["0.13.3", "0.21.0"], STREAMS),
     "process limit": (["0.23.3"], NO_ROOM),
     "start-up": (["0.23.3"], CONVERTS),
     "1.0": (["1.0.0"], IN_THREADS + STREAMS),

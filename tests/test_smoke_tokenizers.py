@@ -1,6 +1,9 @@
 """The tokenizers suite against upstream's wheels, as they are and sabotaged."""
 
 import json
+import os
+import subprocess
+import sys
 from pathlib import Path
 
 import pytest
@@ -18,20 +21,22 @@ from smoke_support import (
     write,
 )
 
+from sitewheels.smoke.install import install_wheel
+
 HAZARDS = (
     "concurrent-reconfiguration", "setter-beside-custom-component", "fork-with-parallelism", "pickle-loses-state",
-    "per-token-decoding", "low-process-limit",
+    "per-token-decoding", "stream-panics", "low-process-limit",
 )  # fmt: skip
 
 
 @pytest.mark.parametrize(
     ("version", "python", "reconfiguring", "hazards", "lacks"),
     [
-        ("0.10.3", "3.8", "Already borrowed", "+-++++", {"streamed-decoding"}),
-        ("0.13.3", "3.11", "Already borrowed", "+-++++", {"streamed-decoding"}),
-        ("0.22.2", "3.11", "Already borrowed", "+-++++", set()),
-        ("0.23.3", "3.11", "silently get wrong lengths", "++++++", set()),
-        ("1.0.0", "3.11", "", "-?--+-", {"training"}),
+        ("0.10.3", "3.8", "Already borrowed", "+-+++?+", {"streamed-decoding"}),
+        ("0.13.3", "3.11", "Already borrowed", "+-+++?+", {"streamed-decoding"}),
+        ("0.22.2", "3.11", "Already borrowed", "+-+++-+", set()),
+        ("0.23.3", "3.11", "silently get wrong lengths", "+++++-+", set()),
+        ("1.0.0", "3.11", "", "-?--+--", {"training"}),
     ],
 )
 def test_upstream_passes_with_its_known_hazards(version, python, reconfiguring, hazards, lacks, tmp_path):
@@ -121,6 +126,14 @@ def test_file_too_new_fails_only_when_asked_for():
     result = try_checks(wheel, "file", python="3.11")
     assert (result.status, by_name(result)["file"].status) == ("passed", "skipped")
     assert said in result.warnings[0]
+
+
+def test_file_saved_by_1_0_is_too_new_for_0_x():
+    code = f"import tokenizers; tokenizers.Tokenizer.from_file({str(SAMPLES / 'wordpiece.json')!r}).save('new.json')"
+    site = install_wheel(upstream("1.0.0"), Path("installed"))
+    subprocess.run([sys.executable, "-c", code], env={**os.environ, "PYTHONPATH": str(site)}, check=True)
+    result = try_checks(upstream("0.23.3"), "file", files=(Path("new.json").absolute(),))
+    assert "too new for tokenizers 0.23.3" in result.detail
 
 
 def test_damaged_file_is_not_called_too_new():

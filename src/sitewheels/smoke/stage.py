@@ -15,7 +15,7 @@ from sitewheels.environments.facts import Facts
 from sitewheels.environments.process import in_parallel
 from sitewheels.environments.targets import Target, open_target, pinned_python
 from sitewheels.errors import BadInput, BuildFailed, Refused, Unusable
-from sitewheels.fetch.resolve import applicable, resolve
+from sitewheels.fetch.resolve import applicable
 from sitewheels.files import key_of, sha256_of
 from sitewheels.publish.lookup import published_record
 from sitewheels.record import Result, add_results, load_record
@@ -82,20 +82,6 @@ def verdict(results: Sequence[Result], *, named: bool) -> int:
     if "not-run" in statuses:
         return Unusable.status
     return 0 if "passed" in statuses else Refused.status
-
-
-def prepare(
-    context: Context, targets: Sequence[str], pythons: Sequence[str], needs: Sequence[Requirement] = ()
-) -> None:
-    """Fetch what a later run with no network takes: the targets, and published wheels for what the packages need."""
-    for name, python in _pairs(context, targets, pythons):
-        target = open_target(context, name, python)
-        target.environment.prepare()
-        try:
-            if needs:
-                resolve(context, needs, target.facts())
-        except (BadInput, BuildFailed) as error:  # many packages import without them
-            ui.warn(f"if the smoke test on {name} needs the dependencies, it will need a network: {error}")
 
 
 def _pairs(context: Context, targets: Sequence[str], pythons: Sequence[str]) -> list[tuple[str, str]]:

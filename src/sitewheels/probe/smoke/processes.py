@@ -27,6 +27,12 @@ def stat_fields(path: str) -> list[str]:
         return []
 
 
+def seconds_waiting_for_cpu(pid: int) -> float:
+    with suppress(OSError, IndexError), open(f"/proc/{pid}/schedstat") as file:
+        return int(file.read().split()[1]) / 1e9
+    return 0.0
+
+
 def descendants(group: int = -1) -> list[int]:
     """Our living descendants, eldest first, and members of `group`, for emulators that hand us no orphans."""
     table = {int(name): stat_fields(f"/proc/{name}/stat") for name in os.listdir("/proc") if name.isdigit()}

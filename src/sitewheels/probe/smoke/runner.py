@@ -120,7 +120,8 @@ def _supervise(job: dict[str, Any]) -> dict[str, Any]:
 def _watch(child: subprocess.Popen[bytes], job: dict[str, Any], log: str) -> str:
     """What was wrong with the way that it ended, if anything."""
     deadline = time.monotonic() + job["timeout"]
-    while child.poll() is None and time.monotonic() < deadline:
+    # On a crowded login node a sound import can spend most of its time in the run queue.
+    while child.poll() is None and time.monotonic() < deadline + processes.seconds_waiting_for_cpu(child.pid):
         if os.path.getsize(log) > MOST_OUTPUT_BYTES:
             return f"printed more than {MOST_OUTPUT_BYTES // 10**6} MB"
         time.sleep(processes.POLL_SECONDS)
