@@ -13,6 +13,7 @@ from support import require, sitewheels
 from wheelhouse_storm import ended, start
 from wheelhouse_support import BOTH, bare_wheel, built, command, names_in, problems, put, snapshot
 
+from sitewheels.errors import BadInput
 from sitewheels.files import sha256_of
 from sitewheels.publish.lookup import published_record
 from sitewheels.publish.withdrawal import yank
@@ -168,9 +169,9 @@ def test_colleagues_in_one_group_take_over_from_each_other_and_a_stranger_is_tol
         os.chmod(shared, 0o755)
         os.chdir(shared)
         one, two, three = (built(mark, folder=mark) for mark in ("one", "two", "three"))
-        # While we are root: these users may not be able to read this Python's modules.
-        command("publish", one, "--wheelhouse", "warm-up")
-        command("publish", "absent.whl", expect=2)
+        # Load all that is needed while we are root: these users may not be able to read this Python or checkout.
+        bare_wheel("warm-up/generic", "old", name="old")
+        put(one, root="warm-up")
         old = bare_wheel(HOUSE / "generic", "root's", name="old")
         for folder in (HOUSE, HOUSE / "generic"):
             os.chown(folder, 0, staff)
@@ -184,7 +185,8 @@ def test_colleagues_in_one_group_take_over_from_each_other_and_a_stranger_is_tol
         assert (len(names_in("generic")), old.exists(), problems()) == (4, True, [])
 
         def stranger():
-            assert "must be in the wheelhouse's group" in command("publish", one, expect=2).err
+            with pytest.raises(BadInput, match="cannot change"):
+                put(one)
 
         assert as_user(54324, stranger, groups=()) == 0
 
@@ -240,7 +242,9 @@ def test_a_yank_keeps_the_bytes_and_the_history_and_publishing_again_does_not_un
     command("yank", wheel, "--reason", "wrong ids")
     assert "it is yanked (wrong ids)" in command("publish", wheel).out
     assert names_in("generic") == []
-    assert "already yanked" in command("yank", "demo==1.0").out
+    said = command("yank", "demo==1.0").out
+    assert "already yanked" in said
+    assert "the same command" not in said
     command("yank", NAME, "--undo")
     assert sha256_of(HOUSE / decision.entry.path) == sha256_of(wheel)
     history = [(each["action"], each["reason"]) for each in publication(decision.entry)["history"]]

@@ -25,7 +25,9 @@ def run(args: argparse.Namespace, context: Context) -> Outcome:
     )
     lines = [f"{(would if args.dry_run else did) if changed else was} {entry.path}" for entry, changed in done]
     if not (args.undo or args.dry_run):
-        lines.append("Nothing is deleted: the same command with --undo brings them back.")
+        # The same words would also bring back what was withdrawn earlier, for another reason.
+        how = "the same command with --undo" if all(changed for _, changed in done) else "`yank --undo FILE...`"
+        lines.append(f"Nothing is deleted: {how} brings them back.")
     wheels = [
         {"path": entry.path, "sha256": entry.sha256, "action": did if changed else "unchanged"}
         for entry, changed in done

@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Sequence
+from functools import cache
 from html import escape
 from pathlib import Path
 from typing import Any
@@ -76,9 +77,14 @@ def write_lists(change: Change, house: House) -> None:
 
 def write_catalogue(change: Change, house: House, location: Path) -> None:
     for path in ASSETS:
-        change.write(house.root / path, (Path(__file__).parent / "catalogue" / Path(path).name).read_bytes())
+        change.write(house.root / path, _asset(path))
     views = [{"name": view.name, "index": view.index, "find_links": house.find_links(view)} for view in house.views]
     change.write(house.root / "catalogue" / "views.js", _script("views", views, str(location)))
+
+
+@cache
+def _asset(path: str) -> bytes:
+    return (Path(__file__).parent / "catalogue" / Path(path).name).read_bytes()
 
 
 def _root_page(house: House, view: View) -> Path:
