@@ -6,6 +6,7 @@ import subprocess
 from pathlib import Path
 
 import pytest
+import support
 from cluster import user
 from cluster.user import PYTHON, output, stack, target
 from smoke_support import make_wheel
@@ -19,6 +20,7 @@ INTERFACES = r"sed -n 's/^ *\([^ ]*\):.*/\1/p' /proc/net/dev"
 
 @pytest.fixture(autouse=True)
 def without_modules(monkeypatch):
+    support.require(subprocess.call(["unshare", "--map-root-user", "true"]) == 0, "user namespaces")
     user.log_in(monkeypatch, {})
 
 
@@ -66,6 +68,14 @@ def test_a_broken_definition_ends_in_exit_3_and_is_not_kept():
     Path("broken.def").write_text("Bootstrap: scratch\n\n%files\n    missing.txt /\n")
     assert "missing.txt" in sitewheels("image", "broken.def", expect=3).err
     assert not list(open_context().cache.root.glob("images/broken-*"))
+
+
+def test_a_post_section_runs_on_an_old_glibc_with_no_subuid_entry(monkeypatch, tmp_path):
+    base = image("glibc217")["sandbox"]
+    Path("own.def").write_text(f"Bootstrap: localimage\nFrom: {base}\n\n%post\n    echo done >/note\n")
+    user.log_in_with(monkeypatch, "lmod")  # for Apptainer, as this cache is a new one
+    run = sitewheels("image", "own.def", env={"SITEWHEELS_CACHE": tmp_path / "cache"}, prefix=as_a_user_limited_to())
+    assert Path(run.out.strip(), "note").read_text() == "done\n"
 
 
 def test_a_definition_on_a_registry_says_what_it_lacks(monkeypatch):

@@ -52,6 +52,7 @@ def ssh(tmp_path_factory):
 
 
 def over(ssh):
+    support.require(modules.ENVIRONMENT_MODULES.is_dir(), "the Debian package environment-modules")
     return {"launcher": ssh, "modules": PYTHON, "module_paths": [modules.module_environment("tcl")["MODULEPATH"]]}
 
 

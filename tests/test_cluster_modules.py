@@ -1,5 +1,6 @@
 """The modules layer, under the real Lmod and the real Environment Modules."""
 
+import os
 import subprocess
 from pathlib import Path
 
@@ -99,7 +100,8 @@ def test_an_exported_set_u_does_not_break_the_module_function(system, monkeypatc
 
 
 def test_a_module_function_that_only_a_login_shell_has_is_found(monkeypatch, tmp_path):
-    tree = modules.module_environment("tcl")["MODULEPATH"]
+    user.log_in_with(monkeypatch, "tcl")
+    tree = os.environ["MODULEPATH"]
     user.log_in(monkeypatch, {"HOME": tmp_path})
     Path(".bash_profile").write_text(f". {modules.ENVIRONMENT_MODULES}/init/bash\n")
     assert output(stack(modules=PYTHON, module_paths=[tree]), LOADED) == "StdEnv/2020:python/3.11"

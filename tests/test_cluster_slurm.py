@@ -204,6 +204,13 @@ def test_inside_an_allocation_its_own_node_is_used_and_other_partitions_get_jobs
     assert len(set(jobs(login, "all")) - set(before)) == 1
 
 
+def test_an_allocation_in_another_partition_does_not_stand_in_for_the_default_one():
+    write_targets(default={})
+    allocation = ["salloc", "--partition=legacy", "--time=10"]
+    (result,) = sitewheels("smoke", make_wheel(), "--json", prefix=allocation).json["wheels"][0]["results"]
+    assert result["facts"]["node"].startswith("node")
+
+
 def test_stopping_the_cluster_never_deletes_what_shows_under_the_old_nodes_root(tmp_path):
     (tmp_path / "old-root" / "home").mkdir(parents=True)
     (tmp_path / "munge.key").touch()

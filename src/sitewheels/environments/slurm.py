@@ -95,7 +95,9 @@ class Slurm:
         """A new job might wait for the very node that we hold, so use the allocation if it is what the options ask."""
         options, partition = self.options, os.environ.get("SLURM_JOB_PARTITION")
         nodes, cpus = os.environ.get("SLURM_JOB_NODELIST"), os.environ.get("SLURM_JOB_CPUS_PER_NODE", "1")
-        if not (os.environ.get("SLURM_JOB_ID") and nodes) or options.args or options.partition not in ("", partition):
+        if not (os.environ.get("SLURM_JOB_ID") and nodes) or options.args:
+            return None
+        if partition not in (options.partition or _default_partition()).split(","):
             return None
         if options.constraint:
             features = client("sinfo", "--noheader", f"--nodes={nodes}", "--format=%f").output.splitlines()
@@ -195,6 +197,11 @@ class _Batch:
     def _error(self, fate: str, why: str = "", cure: str = "") -> Unusable:
         name = f"job {self.number}" if self.number else "the job"
         return Unusable(f"{name} for {self.command.label} {fate}", why=why.strip(), cure=cure, log=self.transcript.log)
+
+
+def _default_partition() -> str:
+    names = client("sinfo", "--noheader", "--format=%P").output.split()
+    return next((name.removesuffix("*") for name in names if name.endswith("*")), "")
 
 
 def _job_name(command: Command) -> str:
