@@ -43,7 +43,7 @@ def explain_stream(stream: BinaryIO, *, own: bool = False) -> Explanation:
     hidden = {name for rule, _ in found for name in rule.hides}
     certain = any(rule.rank == "cause" for rule, _ in found)
     found = [(rule, hit) for rule, hit in found if rule.id not in hidden and not (certain and rule.rank == "vague")]
-    found.sort(key=lambda pair: (RANKS.index(pair[0].rank), pair[1].line))
+    found.sort(key=lambda pair: (RANKS.index(pair[0].rank), pair[1].line, pair[1].offset))
     errors = [hit for text in book.errors for hit in hits.get(Phrase(text), [])]
     return Explanation(
         [_finding(rule, hit, hits, own) for rule, hit in found], min(errors, key=lambda hit: hit.line, default=None)
@@ -98,7 +98,9 @@ def _match(rule: Rule, hits: Hits, settled: int) -> tuple[Rule, Hit] | None:
 def _finding(rule: Rule, hit: Hit, hits: Hits, own: bool) -> Finding:
     values = dict(hit.values)
     for text in rulebook().context:
-        for other in sorted(hits.get(Phrase(text), []), key=lambda other: abs(other.line - hit.line)):
+        # The nearest; and of two readings of a wrapped line, the one that is not cut short.
+        near = sorted(hits.get(Phrase(text), []), key=lambda each: (abs(each.line - hit.line), -len(str(each.values))))
+        for other in near:
             if all(_same(values.get(name, value), value) for name, value in other.values.items()):
                 values = {**other.values, **values}
     request = values.get("package", "PACKAGE") + (f"=={values['release']}" if "release" in values else "")

@@ -23,19 +23,26 @@ NARROWEST_TERMINAL = 40
 _ESCAPES = re.compile(r"\x1b(?:\[[0-9;?]{0,30}[A-Za-z]|\]8;[^\x07\x1b\n]{0,500}(?:\x07|\x1b\\)|\(B)")
 _PASTED_COLOURS = re.compile(r"\[(?:\d{1,3};){0,8}\d{1,3}m")
 _UNPRINTABLE = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
-# What stands before a phrase on a line that only warns or echoes a command.
-# cargo's `warning: CRATE@VERSION:` or `warning: gcc:` is none: it relays the C compiler's errors too.
-_NO_FAILURE = re.compile(
-    rb"warn(?:ing)?[:\](](?! [\w-]+@\d| g?cc: | [cg]\+\+: )"
-    rb"|\bwarn(?:ing)? +[-|\w]|\[w[ \d]|^w\d{4} |: w tensorflow|dlerror"
-    rb"|^\s*(?:[$#]|\++) (?!error|fatal|import)"
-)
+# Where a line only warns, comments or echoes a command. As one pattern these would take many times as long.
+_NO_FAILURE = [
+    re.compile(mark + rb"[^\r\n]{0,1000}")
+    for mark in (
+        # cargo's `warning: CRATE@VERSION:` and `warning: gcc:` relay the C compiler's errors too.
+        rb"warn(?:ing)?[:\](](?! [\w-]+@\d| g?cc: | [cg]\+\+: )",
+        rb"warn(?<![a-z]warn)(?:ing)? +[-|\w]",
+        rb"\[w[ \d]",
+        rb": w tensorflow",
+        rb"dlerror",
+        rb"\n(?:w\d{4} | {0,20}(?:[$#]|\+{1,5}) (?!error|fatal|import))",
+    )
+]
 _ENTITIES = {"&#39;": "'", "&#x27;": "'", "&quot;": '"', "&gt;": ">", "&lt;": "<", "&amp;": "&"}
 
 
 @dataclass(frozen=True)
 class Hit:
     line: int
+    offset: int  # orders the hits of one line
     shown: str  # the matching lines, safe to print
     after: str
     values: dict[str, str]
@@ -47,25 +54,30 @@ def scan(stream: BinaryIO, phrases: Collection[Phrase], in_warnings: Collection[
     for piece in _pieces(stream):
         # A paste from a terminal is short, and may be broken in the middle of words.
         for text in dict.fromkeys([piece, _unwrapped(piece)] if len(piece) < PIECE else [piece]):
-            lowered = text.lower()
-            words = vocabulary(lowered)
+            whole = text.lower()
+            masked = _without_warnings(whole)
+            words = {view: vocabulary(view) for view in {whole, masked}}
             for phrase, found in hits.items():
-                if len(found) < MOST_HITS and phrase.words <= words:
-                    more = _find(phrase, text, lowered, first_line, phrase in in_warnings)
-                    found += islice(more, MOST_HITS - len(found))
+                view = whole if phrase in in_warnings else masked
+                if len(found) < MOST_HITS and phrase.words <= words[view]:
+                    found += islice(_find(phrase, text, view, first_line), MOST_HITS - len(found))
         first_line += piece.count(b"\n", 0, len(piece) - 2 * MARGIN)
     return {phrase: found for phrase, found in hits.items() if found}
 
 
-def _find(phrase: Phrase, piece: bytes, lowered: bytes, line: int, in_warnings: bool) -> Iterator[Hit]:
-    counted, at = 0, MARGIN
-    while (match := phrase.regex.search(lowered, at)) and (start := match.start()) < len(piece) - MARGIN:
-        at = match.end()
-        if in_warnings or not _NO_FAILURE.search(
-            lowered[max(_line_start(lowered, start), start - SHOWN_WIDTH) : start]
-        ):
-            line, counted = line + piece.count(b"\n", counted, start), start
-            yield _hit(phrase, piece, match, line)
+def _find(phrase: Phrase, piece: bytes, lowered: bytes, line: int) -> Iterator[Hit]:
+    counted = 0
+    for match in phrase.regex.finditer(lowered, MARGIN):
+        if match.start() >= len(piece) - MARGIN:
+            return
+        line, counted = line + piece.count(b"\n", counted, match.start()), match.start()
+        yield _hit(phrase, piece, match, line)
+
+
+def _without_warnings(lowered: bytes) -> bytes:
+    for pattern in _NO_FAILURE:
+        lowered = pattern.sub(lambda found: found[0][:1].ljust(len(found[0]), b"~"), lowered)
+    return lowered
 
 
 def _unwrapped(piece: bytes) -> bytes:
@@ -133,7 +145,7 @@ def _hit(phrase: Phrase, piece: bytes, match: re.Match[bytes], line: int) -> Hit
     rest, *after = text[finish:].splitlines() or [b""]
     before = text[:begin] if begin < SHOWN_WIDTH else b"..." + text[begin - SHOWN_WIDTH // 4 : begin]
     matching = (before + text[begin:finish] + rest).splitlines()
-    return Hit(line, _lines(matching, 2 * SHOWN_WIDTH), _lines(after, SHOWN_WIDTH // 2), values)
+    return Hit(line, match.start(), _lines(matching, 2 * SHOWN_WIDTH), _lines(after, SHOWN_WIDTH // 2), values)
 
 
 def _lines(lines: list[bytes], width: int) -> str:
