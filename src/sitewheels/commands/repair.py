@@ -13,6 +13,7 @@ from sitewheels.errors import BadInput, Refused
 from sitewheels.record import Record, Source, load_record, record_path, save_record
 from sitewheels.repair.contents import ORIGIN
 from sitewheels.repair.places import Places
+from sitewheels.repair.report import printable
 from sitewheels.repair.stage import Goal, Repaired, repair_wheel
 from sitewheels.wheels import parse_name, read_metadata
 
@@ -100,6 +101,6 @@ def _describe(done: Repaired) -> list[str]:
         shown[SHOWN_EDITS - 2 : -1] = [f"... {len(shown) - SHOWN_EDITS + 1} more, listed in {record_path(done.wheel)}"]
     return [
         heading,
-        *(f"  {edit}" for edit in shown),
+        *(f"  {printable(edit)}" for edit in shown),
         f"Test it before you publish it: sitewheels smoke {shlex.quote(str(done.wheel))}",
     ]

@@ -50,7 +50,7 @@ class Verdict:
 def judge(
     package: Package, system: System, sources: Sources, *, cpu: str = "generic", build_dirs: Collection[Path] = ()
 ) -> Verdict:
-    obstacles = list(_misfits(package, system, cpu))
+    obstacles = list(misfits(package, system, cpu))
     warnings = [*_false_promise(package, sources), *_stray_paths(package, build_dirs)]
     warnings += [Finding("platform", name, f"is for {elf.machine}") for name, elf in package.foreign.items()]
     if not any(finding.kind == "platform" for finding in obstacles):
@@ -74,7 +74,8 @@ def _rebuild(package: Package) -> str:
     return REBUILD.format(requirement=f"{name.name}=={name.version.public}")
 
 
-def _misfits(package: Package, system: System, cpu: str) -> Iterator[Finding]:
+def misfits(package: Package, system: System, cpu: str = "generic") -> Iterator[Finding]:
+    """What makes it a wheel for some other machine or Python."""
     facts, tagged = system.facts, machines_of(package.platforms)
     if not any(re.match(r"any$|linux_|manylinux", platform) for platform in package.platforms):
         yield Finding("platform", "", f"it is for {package.platforms[0]}, not for Linux with glibc")
@@ -137,7 +138,9 @@ def _libraries(package: Package, system: System, sources: Sources) -> Iterator[F
             # Under DT_RUNPATH the loader skips the interpreter's own folders, and may end up in another system's.
             curable = (request.runpath and not request.folders) or _can_copy(package, system, sources, link)
             what = f"needs {request.library}, which does not load there: {supply.trouble}"
-            yield Finding("library", name, what, curable=curable, advice="" if curable else _offer(request.library))
+            kind: Kind = "external" if sources.excludes(supply.wants or request.library) else "library"
+            advice = "" if curable else _offer(supply.wants or request.library)
+            yield Finding(kind, name, what, curable=curable, advice=advice)
 
 
 def _missing(package: Package, system: System, sources: Sources, link: Link) -> Finding:
@@ -154,12 +157,16 @@ def _missing(package: Package, system: System, sources: Sources, link: Link) -> 
     if glibc.is_part(library):
         return Finding("glibc", name, f"needs {library}, which that glibc lacks", advice=_rebuild(package))
     curable = _can_copy(package, system, sources, link)
-    advice = "" if curable else f"{_offer(library)}\nIf it is optional, leave it out with --exclude {library}"
+    optional = f"If the wheel works without it: `repair --exclude {library}`, or `exclude` under [site] in site.toml."
+    advice = "" if curable else f"{_offer(library)}\n{optional}"
     return Finding("library", name, f"needs {library}, which is missing", curable=curable, advice=advice)
 
 
 def _offer(library: str) -> str:
-    return f"Name a folder with a {library} that suits the target: sitewheels repair WHEEL --rpath DIR"
+    return (
+        f"Name a folder with a {library} that suits the target: sitewheels repair WHEEL --rpath DIR\n"
+        "In a build, rpath = \"site\" in the stack's table does so for the stack's own libraries."
+    )
 
 
 def _can_copy(package: Package, system: System, sources: Sources, link: Link) -> bool:

@@ -18,7 +18,7 @@ def describe_findings(findings: Iterable[Finding], label: str = "") -> list[str]
         subject = files[0] if len(files) == 1 else f"each of {len(files)} files"
         lines += [label + f"{subject} {what}".lstrip(), *_wrapped(symbols, "    ")]
         lines += _wrapped(files if len(files) > 1 else (), "    in ")
-    return [_printable(line) for line in lines]
+    return [printable(line) for line in lines]
 
 
 def _wrapped(words: Iterable[str], start: str) -> list[str]:
@@ -29,7 +29,7 @@ def _wrapped(words: Iterable[str], start: str) -> list[str]:
 
 
 def advice_for(findings: Iterable[Finding]) -> list[str]:
-    return list(dict.fromkeys(_printable(line) for finding in findings for line in finding.advice.splitlines()))
+    return list(dict.fromkeys(printable(line) for finding in findings for line in finding.advice.splitlines()))
 
 
 def describe_verdict(verdict: Verdict, repair_command: str) -> list[str]:
@@ -43,6 +43,6 @@ def describe_verdict(verdict: Verdict, repair_command: str) -> list[str]:
     return [f"{verdict.system}: no", *(f"  {line}" for line in [*describe_findings(obstacles), *ending])]
 
 
-def _printable(line: str) -> str:
+def printable(line: str) -> str:
     """Names come from the wheel, and must not steer the terminal."""
     return line if line.isprintable() else ascii(line)[1:-1]

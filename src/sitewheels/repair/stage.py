@@ -1,7 +1,7 @@
 """The repair stage: RPATHs, libraries, the glibc floor and tags. The same input always gives the same bytes."""
 
 import shutil
-from collections.abc import Collection, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -14,11 +14,11 @@ from sitewheels.repair import glibc, lowering
 from sitewheels.repair.compatibility import compat_library
 from sitewheels.repair.goal import Goal, goal_for
 from sitewheels.repair.grafting import Sources
-from sitewheels.repair.judge import Finding, Kind, judge
+from sitewheels.repair.judge import Finding, Kind, judge, misfits
 from sitewheels.repair.package import Package, read_package
 from sitewheels.repair.report import advice_for, describe_findings
 from sitewheels.repair.systems import System, typical_system
-from sitewheels.repair.tags import choose_platforms, retag
+from sitewheels.repair.tags import choose_platforms, describe_retagging, retag
 from sitewheels.repair.workpiece import Workpiece
 
 __all__ = ["Goal", "Repaired", "goal_for", "prepare", "repair_wheel"]
@@ -49,26 +49,26 @@ def repair_wheel(context: Context, wheel: Path, goal: Goal, out: Path, systems: 
     systems = systems or _systems_of(goal)
     with context.cache.scratch("repair") as work:
         piece = Workpiece(context, wheel, goal, min(system.release for system in systems), work)
-        _refuse(piece.package, _obstacles(piece.package, systems, piece.sources), ("platform", "python", "cpu"))
+        _refuse(wheel, {system.name: list(misfits(piece.package, system)) for system in systems})
         piece.unlink_python()
         piece.plan_search_paths()
         piece.copy_libraries_in()
-        _refuse(piece.package, [each for each in _obstacles(piece.package, systems, piece.sources) if not each.curable])
+        found = _obstacles(piece.package, systems, piece.sources)
+        _refuse(wheel, {name: [each for each in obstacles if not each.curable] for name, obstacles in found.items()})
         piece.lower()
 
         package, made = piece.package, wheel
-        tied = goal.mode == "site" and bool(package.files)
-        platforms = choose_platforms(package, systems, piece.sources, tied=tied)
+        platforms = choose_platforms(package, systems, piece.sources, tied=goal.mode == "site" and bool(package.files))
         if platforms != package.platforms:
-            piece.edits.append(f"changed the tag from {'.'.join(package.platforms)} to {'.'.join(platforms)}")
+            piece.edits.append(describe_retagging(package, platforms, piece.release))
         if piece.edits:
             wheels.pack(piece.tree, made := work / "packed" / retag(piece.tree, wheel.name, platforms))
             shutil.rmtree(piece.tree)
             package = read_package(made, work)
-        remaining = _obstacles(package, systems, piece.sources)
-        _refuse(package, remaining)
-        for line in describe_findings(replace(finding, symbols=finding.symbols[:3]) for finding in remaining[:5]):
-            ui.warn(line.strip())
+        found = _obstacles(package, systems, piece.sources)
+        _refuse(wheel, found)
+        if doubts := describe_findings(dict.fromkeys(each for obstacles in found.values() for each in obstacles)):
+            ui.warn("\n".join(doubts))
         return Repaired(_deliver(made, out, wheel), tuple(piece.edits), package.floor)
 
 
@@ -76,21 +76,25 @@ def _systems_of(goal: Goal) -> list[System]:
     copies = {
         Path(goal.library_dirs[name], name): copy for name, copy in goal.libraries.items() if name in goal.library_dirs
     }
-    systems = [System(f"glibc {each.glibc}", glibc.parse_release(each.glibc), each) for each in goal.targets]
+    systems = [
+        System(f"{each.executable} on {each.node} (glibc {each.glibc})", glibc.parse_release(each.glibc), each)
+        for each in goal.targets
+    ]
     release = glibc.parse_release(goal.glibc) if goal.glibc else glibc.NO_RELEASE
     if all(system.release > release for system in systems):
         systems.append(typical_system(release))
     return [replace(system, copies=copies) for system in systems]
 
 
-def _obstacles(package: Package, systems: Sequence[System], sources: Sources) -> list[Finding]:
-    return list(dict.fromkeys(each for system in systems for each in judge(package, system, sources).obstacles))
+def _obstacles(package: Package, systems: Sequence[System], sources: Sources) -> dict[str, Sequence[Finding]]:
+    return {system.name: judge(package, system, sources).obstacles for system in systems}
 
 
-def _refuse(package: Package, findings: Sequence[Finding], kinds: Collection[Kind] = ()) -> None:
-    if blocking := [each for each in findings if (each.kind in kinds if kinds else each.kind not in ONLY_WARN)]:
-        why, cure = describe_findings(blocking), advice_for(blocking)
-        raise Refused(f"{package.wheel.name} cannot be repaired", why="\n".join(why), cure="\n".join(cure))
+def _refuse(wheel: Path, found: Mapping[str, Sequence[Finding]]) -> None:
+    for system, obstacles in found.items():
+        if blocking := [each for each in obstacles if each.kind not in ONLY_WARN]:
+            why, cure = "\n".join(describe_findings(blocking)), "\n".join(advice_for(blocking))
+            raise Refused(f"{wheel.name} cannot be repaired for {system}", why=why, cure=cure)
 
 
 def _deliver(made: Path, out: Path, original: Path) -> Path:

@@ -25,6 +25,7 @@ class Supply(NamedTuple):
     path: str = ""
     lacks: tuple[str, ...] = ()  # versions
     trouble: str = ""  # why the library would not load itself
+    wants: str = ""  # the library that it cannot find, if that is the only trouble
 
 
 @dataclass(frozen=True)
@@ -50,7 +51,7 @@ class System:
         for path in (Path(folder, library) for folder in (("",) if "/" in library else request.folders)):
             if elf := library_at(self.copies.get(path, path), machine):
                 lacks = tuple(version for version in request.versions if version not in elf.versions)
-                return Supply(True, str(path), lacks, self._trouble(path, elf, request, (*loading, library)))
+                return Supply(True, str(path), lacks, *self._trouble(path, elf, request, (*loading, library)))
         if self.facts and library in RUNTIMES:
             if not (runtime := self.facts.runtimes.get(library)):
                 return Supply(False)
@@ -58,19 +59,22 @@ class System:
         policy = policy_for(self.release, machine)
         return Supply(library in policy.libraries, lacks=policy.lacks(request.versions))
 
-    def _trouble(self, path: Path, elf: Elf, request: Request, loading: tuple[str, ...]) -> str:
+    def _trouble(self, path: Path, elf: Elf, request: Request, loading: tuple[str, ...]) -> tuple[str, str]:
         if (release := glibc.release_of_file(elf)) > self.release:
-            return f"{path} needs {glibc.describe(release)}"
+            return f"{path} needs {glibc.describe(release)}", ""
         own = own_folders(path, elf.search_path)
         folders = own if elf.runpath or request.runpath else (*own, *request.folders)
+        troubles = []
         for library in (each for each in elf.needed if each not in loading):
             versions = tuple(need.version for need in elf.needs if need.library == library)
             supply = self._presume(Request(library, versions, folders, elf.runpath), elf.machine, loading)
-            if not supply.found or supply.lacks:
-                return f"{path} needs {' '.join(supply.lacks[-1:] if supply.found else ()) or library}"
-            if supply.trouble:
-                return supply.trouble
-        return ""
+            if not supply.found:
+                troubles.append((f"{path} needs {library}", library))
+            elif supply.lacks:
+                troubles.append((f"{path} needs {supply.lacks[-1]}", ""))
+            elif supply.trouble:
+                troubles.append((supply.trouble, supply.wants))
+        return _worst(troubles)
 
     def _read_trace(self, request: Request, trace: str) -> Supply:
         if not re.search(rf"(?m)^\s*{re.escape(STAND_IN)} \(0x", trace) and "error while loading" not in trace:
@@ -78,14 +82,14 @@ class System:
         paths = dict(re.findall(r"(?m)^\s*(\S+) => (.*?)(?: \(0x\w+\))?$", trace))
         if paths.get(request.library) == "not found":
             return Supply(False)
-        wanted = re.findall(r"version `(\S+)' not found \(required by (.*)\)", trace)
+        wanted = re.findall(r": version `(\S+)' not found \(required by (.*)\)", trace)
         troubles = [
-            *(f"{asker} needs {version}" for version, asker in wanted if asker != STAND_IN),
-            *(f"{request.library} needs {library}" for library, path in paths.items() if path == "not found"),
-            *re.findall(r"error while loading shared libraries: (.*)", trace),
+            *((f"{asker} needs {version}", "") for version, asker in wanted if asker != STAND_IN),
+            *((f"{request.library} needs {name}", name) for name, path in paths.items() if path == "not found"),
+            *((error, "") for error in re.findall(r"error while loading shared libraries: (.*)", trace)),
         ]
         lacks = tuple(version for version, asker in wanted if asker == STAND_IN and not version.startswith("GLIBC_"))
-        return Supply(True, paths.get(request.library, ""), lacks, "".join(troubles[:1]))
+        return Supply(True, paths.get(request.library, ""), lacks, *_worst(troubles))
 
 
 def typical_system(release: int) -> System:
@@ -105,6 +109,11 @@ def own_folders(path: Path, search_path: Iterable[str]) -> tuple[str, ...]:
     """The search path of a library on this machine."""
     entries = (re.sub(r"\$ORIGIN|\$\{ORIGIN\}", lambda _: str(path.parent), entry) for entry in search_path)
     return tuple(entry for entry in entries if entry.startswith("/"))
+
+
+def _worst(troubles: Iterable[tuple[str, str]]) -> tuple[str, str]:
+    """A missing library may turn up where the wheel is used; a missing version will not."""
+    return min(troubles, key=lambda trouble: bool(trouble[1]), default=("", ""))
 
 
 def _is_in_facts(request: Request) -> bool:

@@ -46,6 +46,17 @@ def choose_platforms(package: Package, systems: Sequence[System], sources: Sourc
     return platforms if platforms and all(takes_tag(each, platforms) for each in systems) else [f"linux_{machine}"]
 
 
+def describe_retagging(package: Package, platforms: Collection[str], release: int) -> str:
+    typical = policy_for(release, package.machine)
+    sites_own = sorted({link.request.library for link in package.outside if not typical.allows(link.request)})
+    why = (
+        f", as it relies on the site's {', '.join(sites_own)}"
+        if sites_own and min(platforms).startswith("linux")
+        else ""
+    )
+    return f"changed the tag from {'.'.join(package.platforms)} to {'.'.join(platforms)}{why}"
+
+
 def retag(tree: Path, filename: str, platforms: Collection[str]) -> str:
     """Write the tags into WHEEL, and return the file name that goes with them."""
     *start, python, abi, _ = filename.removesuffix(".whl").split("-")

@@ -38,9 +38,11 @@ class Workpiece:
         self.tree = work / "tree"
         wheels.unpack(wheel, self.tree)
         self.original = self.package = self._on_disk = read_tree(wheel, self.tree)
-        self.sources = Sources((*context.site.settings.exclude, *goal.exclude), goal.libraries)
         self.edits: list[str] = []
         self._left_in_place = self._libraries_left_in_place()
+        # No RPATH leads to these: each node is trusted to have its own.
+        systems_own = [library for library, folder in self._left_in_place.items() if SYSTEM_FOLDER.fullmatch(folder)]
+        self.sources = Sources((*context.site.settings.exclude, *goal.exclude, *systems_own), goal.libraries)
 
     def unlink_python(self) -> None:
         """The interpreter has those symbols already, and a second copy of them crashes it."""
