@@ -5,8 +5,8 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from sitewheels.config.recipe import Rule
-from sitewheels.environments import process
 from sitewheels.errors import BadInput
+from sitewheels.fetch.patches import DoesNotApply, apply_patch
 from sitewheels.fetch.source import Source
 from sitewheels.files import key_of, sha256_of
 
@@ -31,9 +31,10 @@ def copy_edited(source: Source, rules: Sequence[Rule], tree: Path) -> None:
                 raise _outdated(source, rule, f"{edit.file} holds this {count} times, not once:\n{edit.old}")
             path.write_bytes(text.replace(edit.old.encode(), edit.new.encode()))
         for patch in rule.patches:
-            done = process.run(["patch", "-p1", "--forward", "--batch", "--fuzz=0", "--input", patch], cwd=tree)
-            if done.status:
-                raise _outdated(source, rule, done.tail())
+            try:
+                apply_patch(patch, tree)
+            except DoesNotApply as error:
+                raise _outdated(source, rule, str(error)) from error
 
 
 def _outdated(source: Source, rule: Rule, why: str) -> BadInput:
