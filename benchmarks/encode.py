@@ -146,6 +146,11 @@ def ask(worker: "subprocess.Popen[str]", case: str, start: int, step: int, clock
     return json.loads(answer)
 
 
+def disagreeing(workers: "dict[str, subprocess.Popen[str]]", case: str) -> set[str]:
+    digests = {label: ask(worker, case, 0, 1) for label, worker in workers.items()}
+    return {label for label, digest in digests.items() if digest != digests[UPSTREAM]}
+
+
 def measure(args: argparse.Namespace, wheels: dict[str, Path], model: str, corpus: Path) -> tuple[Samples, set[str]]:
     """Run every case on one tokenizer; return the samples and the wheels whose results differ."""
     samples: Samples = defaultdict(lambda: defaultdict(list))
@@ -162,8 +167,7 @@ def measure(args: argparse.Namespace, wheels: dict[str, Path], model: str, corpu
                     subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True)
                 )
             # The whole text as one batch: it warms up, sets the peak and shows any difference.
-            digests = {label: ask(worker, "digest", 0, 1) for label, worker in workers.items()}
-            differing |= {label for label in workers if digests[label] != digests[UPSTREAM]}
+            differing |= disagreeing(workers, "digest")
             for title, (case, wants_parallel) in CASES.items():
                 if case == "load":  # it holds two tokenizers at once, as no user does
                     peaks = {label: ask(workers[label], "memory", 0, 1) for label in workers}
@@ -173,6 +177,8 @@ def measure(args: argparse.Namespace, wheels: dict[str, Path], model: str, corpu
                     for label in list(workers)[:: -1 if turn % 2 else 1]:
                         seconds = ask(workers[label], case, turn, args.rounds, clock)
                         samples[title][label].append(seconds)
+            if not parallel:
+                differing |= disagreeing(workers, "variety")
     return samples, differing
 
 

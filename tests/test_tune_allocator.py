@@ -55,7 +55,9 @@ def tuned(tmp_path_factory):
 
 @pytest.fixture(scope="module", params=["here", "glibc217"])
 def python(request):
-    return open_target(open_context(), request.param, "{}.{}".format(*sys.version_info)).environment.interpreter
+    environment = open_target(open_context(), request.param, "{}.{}".format(*sys.version_info)).environment
+    environment.prepare()
+    return environment.interpreter
 
 
 def test_the_recipes_default_profile_records_its_deviations(tuned):
