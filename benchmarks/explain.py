@@ -6,7 +6,6 @@ import os
 import subprocess
 import sys
 import tempfile
-import time
 from pathlib import Path
 
 CAUSE = "ImportError: /lib64/libc.so.6: version `GLIBC_2.18' not found (required by /env/tokenizers.so)\n"
@@ -25,7 +24,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--megabytes", type=int, default=100)
     megabytes = parser.parse_args().megabytes
-    print(f"| {megabytes} MB of | seconds | times `grep -ci` | peak memory, MB |\n|---|---|---|---|")
+    print(f"| {megabytes} MB of | CPU seconds | times `grep -ci` | peak memory, MB |\n|---|---|---|---|")
     with tempfile.TemporaryDirectory() as folder:
         log = Path(folder, "log")
         for kind, line in LINES.items():
@@ -45,12 +44,11 @@ def write(log: Path, line: str, megabytes: int) -> None:
 
 
 def measure(argv: list[str]) -> tuple[float, float, bytes]:
-    started = time.perf_counter()
     with subprocess.Popen(argv, stdout=subprocess.PIPE) as child:
         assert child.stdout
         output = child.stdout.read()
         usage = os.wait4(child.pid, 0)[2]
-    return time.perf_counter() - started, usage.ru_maxrss / 1e3, output
+    return usage.ru_utime + usage.ru_stime, usage.ru_maxrss / 1e3, output
 
 
 if __name__ == "__main__":

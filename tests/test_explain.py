@@ -92,6 +92,10 @@ def test_a_file_and_standard_input():
     assert sitewheels("explain", stdin=f"starting\n{GLIBC}").out == text
 
 
+def test_a_terminal_that_lacks_a_letter_of_the_log():
+    assert "glibc 2.18" in sitewheels("explain", stdin=f"\u2570 {GLIBC}", env={"PYTHONIOENCODING": "latin-1"}).out
+
+
 def test_no_match_says_so_and_shows_the_first_error():
     text = sitewheels("explain", stdin="one\nerror: the first\nerror: the last\n", expect=1).out
     assert text.startswith("No known cause matches this log. Its first error is on line 2:\n  | error: the first")

@@ -124,6 +124,7 @@ def test_paths_are_expanded_and_start_at_their_file(monkeypatch, tmp_path):
         ('[site]\ncache = "$NOT_SET_ANYWHERE/cache"', ["site.cache", "$NOT_SET_ANYWHERE is not set"]),
         ('[site]\nlabel = "My Site"', ["'my.site'"]),
         ("[site]\nlabel = nord", ["line 2", 'label = "..."']),
+        ("```toml\n[site]\n```", ["line 1", "Remove the ``` lines"]),
         ("[site]\n[site]", ["line 2"]),
         (b"\x7fELF\x02\x01\x01\x00\x00\x00rest", ["not a text file"]),
     ],

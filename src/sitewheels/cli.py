@@ -93,7 +93,8 @@ def _run(args: argparse.Namespace) -> int:
     if args.json:
         _print_json(args.command, outcome.status, outcome.document)
     elif outcome.text:
-        print(outcome.text, flush=True)
+        encoding = sys.stdout.encoding or "utf-8"  # an old login node's locale may lack a letter of a log or a path
+        print(outcome.text.encode(encoding, "backslashreplace").decode(encoding), flush=True)
     return int(outcome.status)
 
 

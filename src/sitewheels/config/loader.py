@@ -93,6 +93,8 @@ def _toml(file: Path) -> dict[str, Any]:
         # Only the key is repeated: the value may be a credential.
         bare = re.match(r"""\s*([\w.-]+)\s*(?::|=\s*[^\s"'{\[])""", line) if "overwrite" not in str(error) else None
         cure = f'Text goes in quotes: {bare[1]} = "..."' if bare else ""
+        if line.lstrip().startswith("```"):
+            cure = "Remove the ``` lines, which came with a paste from a web page or a chat."
         raise BadInput(f"{file} is not valid TOML", why=str(error), cure=cure) from error
 
 

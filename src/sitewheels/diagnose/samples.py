@@ -97,7 +97,7 @@ def _ask(environment: Environment, verb: str, request: Mapping[str, object]) -> 
     with ui.step(f"{verb} {environment.label}") if environment.remote else nullcontext() as step:
         answer = environment.ask("checkup", request, timeout=QUESTION_TIMEOUT_SECONDS, step=step)
     answer.log.unlink()
-    # The scratch folders are long, and gone when the message is read.
-    scratch = re.compile(rf"{re.escape(str(environment.cache.root))}/work/\S*/")
+    # The cache's folders are long and tell the reader nothing.
+    scratch = re.compile(rf"{re.escape(str(environment.cache.root))}/(work|prefixes)/\S*/")
     errors = {name: scratch.sub("", text) for name, text in answer.result["errors"].items()}
     return cattrs.structure({**answer.result, "errors": errors}, Checkup)
