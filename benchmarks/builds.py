@@ -10,6 +10,7 @@ import sys
 import time
 from collections.abc import Callable, Iterator
 from dataclasses import replace
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
@@ -21,7 +22,7 @@ from sitewheels.environments.conda import MACHINE, TRIPLE
 from sitewheels.environments.stacks import Needs, portable_prefix
 
 ABI3_RELEASE = "tokenizers==0.23.3"
-PER_PYTHON_RELEASE, PYTHONS = "tokenizers==0.20.3", ("3.11", "3.12")
+PER_PYTHON_RELEASE, PYTHONS = "tokenizers==0.20.3", ("3.13", "3.12")
 QUICK_ROUNDS = 9
 
 Row = tuple[str, list[float], list[float]]  # a title, our seconds, and those that they are set against
@@ -118,7 +119,10 @@ def run(args: argparse.Namespace) -> int:
     # Inside the user's cache, whose packages can then be linked and need no copying.
     with open_context().cache.scratch("bench") as folder:
         bench = Bench(folder)
-        rows = [*against_pip(bench, args.build_rounds), *second_python(bench, args.build_rounds), start_up()]
+        rows = [start_up()]
+        for row in chain(against_pip(bench, args.build_rounds), second_python(bench, args.build_rounds)):
+            print(f"{row[0]}: {summary(row[1])} s {summary(row[2])}", file=sys.stderr)
+            rows.append(row)
     cells = {
         title: [summary(ours), summary(others), summary([a / b for a, b in zip(ours, others, strict=False)])]
         for title, ours, others in rows

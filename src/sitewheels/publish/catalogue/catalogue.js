@@ -49,7 +49,7 @@ function showList() {
 }
 
 function command(label, ...steps) {
-  const code = make("code", {}, steps.map((words) => words.map(quoted).join(" ")).join(" && "));
+  const code = make("code", {}, steps.map((words) => words.map(quoted).join(" ")).join(" &&\n"));
   const button = make("button", { ariaLabel: `Copy the command: ${label}` }, "Copy");
   button.onclick = () => {
     // navigator.clipboard is missing over plain http, which is how many sites serve this page.
@@ -141,7 +141,8 @@ function wheelBody(wheel, record) {
     wheel.override && make("p", { className: "warning" }, `Published against the gate: ${wheel.override}`),
     make("div", { className: "columns" },
       make("section", {}, make("h3", {}, "Checks"), results.length ? grid(results) : faint(untested), remarks(results)),
-      make("section", {}, make("h3", {}, "Provenance"), provenance(wheel, record), hazards(results))),
+      make("section", {}, hazards(results))),
+    make("h3", {}, "Provenance"), provenance(wheel, record),
   );
 }
 
@@ -167,7 +168,7 @@ function remarks(results) {
       .map((each) => `${each.name} (${each.status}): ${each.detail}`),
     ...result.warnings,
   ]);
-  return [...new Set(lines)].map((line) => make("p", { className: "faint" }, make("small", {}, line)));
+  return make("p", { className: "faint remarks" }, [...new Set(lines)].join("\n"));
 }
 
 function hazards(results) {
@@ -196,8 +197,9 @@ function provenance(wheel, { source, build, repairs }) {
     ["also named", wheel.aliases.join("\n")],
     ...Object.entries(SOURCE_LABELS).map(([key, label]) => [label, source?.[key]]),
     ["built", build ? `with stack ${build.stack}, profile ${build.profile}` : "elsewhere"],
-    ...Object.entries(build?.toolchain ?? {}),
-    ...Object.entries(build?.flags ?? {}).map(([name, words]) => [name, words.join(" ")]),
+    // A path on the builder's machine means nothing to a reader; the record has it in full.
+    ...Object.entries(build?.toolchain ?? {}).map(([name, text]) => [name, text.replace(/^\/.*\//, "")]),
+    ...Object.entries(build?.flags ?? {}).map(([name, words]) => [`${name} flags`, words.join(" ")]),
     ["deviations", build?.deviations.join("\n")],
     ["repairs", repairs?.join("\n")],
     ...wheel.history.map(happened),
