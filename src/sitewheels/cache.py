@@ -44,7 +44,7 @@ class Cache:
                     raise
         return folder
 
-    def lock(self, kind: str, name: str) -> AbstractContextManager[None]:
+    def lock(self, kind: str, name: str) -> AbstractContextManager[Path]:
         return locked(
             self.root / "locks" / f"{kind}-{name}.lock", lambda: ui.note(f"waiting for another run's {kind}/{name}")
         )

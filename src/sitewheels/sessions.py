@@ -4,13 +4,15 @@ import signal
 import subprocess
 import sys
 from collections.abc import Callable, Sequence
-from contextlib import nullcontext
 from importlib.util import find_spec
 from pathlib import Path
 
 import nox
 
-from sitewheels.cli import COMMANDS, main
+from sitewheels.cli import COMMANDS
+
+# This very copy of the package, which a checkout's noxfile imports without installing it.
+_START = f"import sys; sys.path.append({str(Path(__file__).parents[1])!r}); import sitewheels.__main__"
 
 
 def register(source: Path | None = None) -> None:
@@ -22,29 +24,29 @@ def register(source: Path | None = None) -> None:
     for name, summary in COMMANDS.items():
         session = _session(name, None if installed else source)
         session.__doc__ = summary
-        nox.session(session, name=name, python=False if installed else None, reuse_venv=True, default=False)
+        nox.session(name=name, python=False if installed else None, reuse_venv=True, default=False)(session)
 
 
 def _session(name: str, source: Path | None) -> Callable[[nox.Session], None]:
     def run(session: nox.Session) -> None:
-        words: Sequence[str] = [name, *session.posargs]
-        if source and not (Path(session.bin) / "sitewheels").exists():
+        # A process of its own, since nox prints every library's debug log, and URLs can hold credentials.
+        program = [str(Path(session.bin, "sitewheels"))] if source else [sys.executable, "-Pc", _START]
+        if source and not Path(program[0]).exists():
             session.install("--editable", str(source))
         # Paths on the command line are the user's, and nox has moved to the noxfile's folder.
         site = Path("site.toml").absolute()
-        if site.exists() and not any(word.startswith("--site") for word in words):
-            words = [name, "--site", str(site), *session.posargs]
-        with session.chdir(session.invoked_from) if Path.cwd() != Path(session.invoked_from) else nullcontext():
-            # Not `session.run` and `session.error`, which would turn every exit status into 1.
-            if status := _call(Path(session.bin, "sitewheels"), words) if source else main(words):
-                sys.exit(status)
+        named = any(word.startswith("--site") for word in session.posargs)
+        options = ["--site", str(site)] if site.exists() and not named else []
+        # Not `session.run` and `session.error`, which would turn every exit status into 1.
+        if status := _call([*program, name, *options, *session.posargs], session.invoked_from):
+            sys.exit(status)
 
     return run
 
 
-def _call(program: Path, words: Sequence[str]) -> int:
+def _call(command: Sequence[str], folder: str) -> int:
     """Wait for the command even when interrupted: it may have jobs to cancel."""
-    with subprocess.Popen([program, *words]) as child:
+    with subprocess.Popen(command, cwd=folder) as child:
         # Ctrl-C reaches it from the terminal; a second interrupt would cut its cleaning up short.
         interrupt = signal.signal(signal.SIGINT, lambda *_: None)
         terminate = signal.signal(signal.SIGTERM, lambda *_: child.terminate())
