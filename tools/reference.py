@@ -185,8 +185,10 @@ def usage(action: argparse.Action) -> str:
 
 
 def meaning(action: argparse.Action) -> str:
-    choices = f": {', '.join(f'`{each}`' for each in action.choices)}" if action.choices else ""
-    return f"{action.help}{choices}"
+    choices = ", ".join(f"`{each}`" for each in action.choices or ())
+    written = action.help or ""
+    text = written % {**vars(action), "choices": choices}
+    return f"{text}: {choices}" if choices and "%(choices)s" not in written else text
 
 
 def keys(title: str, model: Any, leave_out: Sequence[str] = ()) -> str:

@@ -51,7 +51,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         parser.add_argument(f"--all-{what}", f"--all_{what}", action="store_true", help=f"every {meaning}")
     parser.add_argument("--all", action="store_true", help="all three of those")
     parser.add_argument("--yanked", action="store_true", help="yanked wheels too, with the reason")
-    parser.add_argument("--column", nargs="+", choices=COLUMNS, metavar="NAME", help=f"from: {', '.join(COLUMNS)}")
+    parser.add_argument("--column", nargs="+", choices=COLUMNS, metavar="NAME", help="from: %(choices)s")
     parser.add_argument("--raw", action="store_true", help="print file names alone")
     parser.add_argument("--not-available", action="store_true", help="add a row for what was asked for and not found")
     parser.add_argument("--not-available-only", action="store_true", help="print those rows alone")
