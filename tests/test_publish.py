@@ -280,3 +280,10 @@ def test_a_wheel_inside_the_wheelhouse_is_known_by_its_stored_record():
     (decision,) = put(wheel)
     record = published_record(HOUSE / decision.entry.path)
     assert (record.cpu, len(record.results), published_record(wheel)) == ("x86-64-v3", 2, None)
+
+
+def test_the_install_commands_come_with_what_they_still_lack():
+    needs = "Requires-Dist: Helper_Lib>=1\nRequires-Dist: optional; extra == 'more'\n"
+    assert "has no helper-lib, so" in sitewheels("publish", built("demo", metadata=needs)).out
+    again = sitewheels("publish", built("demo", metadata=needs), built("helper", name="helper_lib"))
+    assert "--no-deps" not in again.out

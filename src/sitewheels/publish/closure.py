@@ -1,7 +1,6 @@
 """Whether what an audience installs has its dependencies in the wheelhouse."""
 
 from collections.abc import Iterator
-from email.parser import BytesParser
 
 from packaging.markers import UndefinedComparison, UndefinedEnvironmentName
 from packaging.requirements import InvalidRequirement, Requirement
@@ -9,7 +8,7 @@ from packaging.utils import canonicalize_name
 
 from sitewheels.publish.audience import Audience
 from sitewheels.publish.audit import Finding
-from sitewheels.publish.entries import Entry, listed_entries
+from sitewheels.publish.entries import Entry, listed_entries, requires
 from sitewheels.publish.layout import Damaged, House
 
 
@@ -38,7 +37,8 @@ class _Closure:
         key = (entry.path, extras)
         if key not in self._known:
             self._known[key] = []  # a cycle is met if the rest is
-            self._known[key] = [each for text in self._requires(entry) for each in self._unmet_by(text, extras)]
+            wanted = requires(self._house, entry)
+            self._known[key] = [each for text in wanted for each in self._unmet_by(text, extras)]
         return self._known[key]
 
     def _unmet_by(self, text: str, extras: frozenset[str]) -> list[str]:
@@ -63,11 +63,3 @@ class _Closure:
             except Damaged:
                 self._projects[project] = []
         return self._projects[project]
-
-    def _requires(self, entry: Entry) -> list[str]:
-        try:
-            metadata = (self._house.root / f"{entry.stored()}.metadata").read_bytes()
-        except FileNotFoundError:  # the index check says so
-            return []
-        headers = BytesParser().parsebytes(metadata, headersonly=True)
-        return [str(each) for each in headers.get_all("Requires-Dist", [])]

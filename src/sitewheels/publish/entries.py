@@ -4,6 +4,7 @@ import getpass
 import os
 import time
 from dataclasses import dataclass, fields
+from email.parser import BytesParser
 from functools import lru_cache
 from pathlib import Path
 from typing import Any
@@ -92,6 +93,15 @@ def listed_entries(house: House, project: str) -> list[Entry]:
         return [_entry(each) for each in document["wheels"]]
     except (KeyError, TypeError, AttributeError) as error:
         raise damaged(path, error) from error
+
+
+def requires(house: House, entry: Entry) -> list[str]:
+    try:
+        metadata = (house.root / f"{entry.stored()}.metadata").read_bytes()
+    except FileNotFoundError:  # `verify` says so
+        return []
+    headers = BytesParser().parsebytes(metadata, headersonly=True)
+    return [str(each) for each in headers.get_all("Requires-Dist", [])]
 
 
 def flat_wheels(house: House) -> tuple[dict[str, list[str]], list[str]]:

@@ -1,10 +1,13 @@
 """What `publish` tells its user."""
 
+import re
 import shlex
 from collections.abc import Sequence
 from typing import Any
 
-from sitewheels.publish.entries import Entry
+from packaging.utils import canonicalize_name
+
+from sitewheels.publish.entries import Entry, list_file, requires
 from sitewheels.publish.layout import GENERIC, House, View, layer_of, level_of
 from sitewheels.publish.ranking import manylinux_only
 from sitewheels.publish.settings import MODULE, install_commands
@@ -45,6 +48,9 @@ def render(house: House, decisions: Sequence[Decision], dry_run: bool) -> str:
         module = f"module use {shlex.quote(str(house.root / 'modulefiles'))} && module load {MODULE}/{view.name}"
         lines += ["", f"Users{nodes} can set pip and uv up with", f"  {module}"]
         lines += ["or install with either of (`uv pip install` takes the same flags)", f"  {by_links}", f"  {by_index}"]
+    if commands and (absent := _absent_dependencies(house, decisions)):
+        lines += ["", f"The wheelhouse has no {', '.join(absent)}, so those commands need --no-deps for now."]
+        lines.append("`sitewheels build --with-deps` adds dependencies.")
     return "\n".join(lines)
 
 
@@ -62,6 +68,13 @@ def _lines(decision: Decision, went_in: str) -> list[str]:
     if manylinux_only(entry) and entry.release.local:
         notes.append("note: it has no linux_* tag, so a pip that refuses manylinux wheels will not see it")
     return [f"{went_in} {entry.path}", *(f"  {note}" for note in notes)]
+
+
+def _absent_dependencies(house: House, decisions: Sequence[Decision]) -> list[str]:
+    """By name alone, and only those that every user needs: `verify` follows versions and markers."""
+    wanted = (text for each in decisions if each.action != "refused" for text in requires(house, each.entry))
+    names = {canonicalize_name(re.split(r"[^\w.-]", text)[0]) for text in wanted if ";" not in text}
+    return sorted(name for name in names if name and not list_file(house, name).exists())
 
 
 def _commands(house: House, decisions: Sequence[Decision]) -> dict[View, list[str]]:
