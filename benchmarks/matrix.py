@@ -59,7 +59,10 @@ def main() -> int:
     chosen = [row for row in args.row or ROWS if any(text in row[0] for text in args.only or [""])]
     if not chosen:
         parser.error("no release matches")
-    tried = [try_row(requirement, python, ["--out", "dist/matrix", *options]) for requirement, python in chosen]
+    tried = []
+    for requirement, python in chosen:
+        tried.append(try_row(requirement, python, ["--out", "dist/matrix", *options]))
+        print(" | ".join(tried[-1][1]), file=sys.stderr)  # the whole table takes an hour
     print_table("Release", HEADER, {f"{name}, Python {python}": cells for _, (name, python, *cells) in tried})
     return int(not all(passed for passed, _ in tried))
 
