@@ -1,4 +1,5 @@
 import os
+import signal
 import tempfile
 from pathlib import Path
 
@@ -6,6 +7,8 @@ import pytest
 
 # One cache for all tests and runs, since toolchains are large; outside the home folder, so other users can enter.
 os.environ.setdefault("SITEWHEELS_CACHE", str(Path(tempfile.gettempdir()) / f"sitewheels-tests-{os.getuid()}"))
+# A run in a shell's background ignores SIGINT, and so would the commands that tests interrupt.
+signal.signal(signal.SIGINT, signal.default_int_handler)
 pytest.register_assert_rewrite("support")
 
 
