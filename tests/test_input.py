@@ -187,3 +187,11 @@ def test_an_option_that_is_not_used_is_not_ignored_silently(capfd):
 )
 def test_misspelt_names_on_the_command_line(words, said):
     assert said in sitewheels(*words, expect=2).err
+
+
+@pytest.mark.parametrize("name", ["tokenizers", "tokenizers-0.10.3"])
+def test_a_name_that_is_also_a_source_folder_is_pointed_out(name, capsys):
+    Path(name).mkdir()
+    Path(name, "setup.py").touch()
+    assert parse_request(name).name == "tokenizers"
+    assert f"write ./{name} for the folder" in capsys.readouterr().err

@@ -23,13 +23,13 @@ def test_installed_from_a_wheel(tmp_path):
     assert "tokenizers 0.23.3" in run(scripts / "sitewheels", "build", "--dry-run")
     run(scripts / "sitewheels", "init", "site")
     shutil.copytree(PROJECTS / "witness", "site/witness")
-    assert "passed" in run(scripts / "nox", "-s", "build", "--", "witness", "--stack", "portable", cwd="site")
+    assert "passed" in run(scripts / "nox", "-s", "build", "--", "./witness", "--stack=portable", cwd="site")
     run(scripts / "nox", "-s", "publish", cwd="site")
     assert list(Path("site/wheelhouse").rglob("witness-1.0.0+*.whl"))
 
 
 def test_nox_keeps_the_users_folder_and_the_exit_status():
     nox = [sys.executable, "-m", "nox", "--noxfile", ROOT / "noxfile.py", "-s", "build", "--"]
-    run(*nox, make_project("toy").name, *QUICK)
+    run(*nox, f"./{make_project('toy').name}", *QUICK)
     assert Path("dist/toy-1.0+site-py3-none-any.whl").exists()
     assert "Did you mean 'portable'" in run(*nox, "--stack", "portible", expect=2)

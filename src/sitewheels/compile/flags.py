@@ -41,7 +41,8 @@ class Flags:
 def flags_for(inputs: Inputs) -> Flags:
     flags = inherited_flags(inputs.stack.toolchain.flags) + _for_cpu(inputs.cpu, inputs.stack.toolchain.facts.machine)
     # Stripped by the linker: that needs no further tool, and comes before patchelf as it must.
-    flags += Flags(extension=("-Clink-arg=-s",), ld=("-s",))
+    # Not `-s` for Rust: GCC would put it before rustc's own --strip-debug, and the last one wins.
+    flags += Flags(extension=("-Clink-arg=-Wl,--strip-all",), ld=("-s",))
     for rule in inputs.rules:
         flags += Flags(rust=rule.rustflags, c=rule.cflags, env=rule.env)
     return flags

@@ -59,8 +59,8 @@ def parse_request(text: str, folder: Path | None = None) -> Requirement | Path:
         raise BadInput(f"{text!r} is not a requirement", why=str(error), cure=cure) from error
     if requirement.url:
         raise BadInput(f"{text!r} is not a requirement", cure=f"Write it like {requirement.name}==1.0.")
-    if wanted == requirement.name and any(os.path.isfile(folder / wanted / f) for f in ("pyproject.toml", "setup.py")):
-        ui.note(f"{wanted} means the published package; write ./{wanted} for the folder of that name")
+    if any(os.path.isfile(folder / text / name) for name in ("pyproject.toml", "setup.py")):
+        ui.note(f"{text} means the published package; write ./{text} for the folder of that name")
     return _public(requirement)
 
 
