@@ -6,6 +6,7 @@ from packaging.markers import UndefinedComparison, UndefinedEnvironmentName
 from packaging.requirements import InvalidRequirement, Requirement
 from packaging.utils import canonicalize_name
 
+from sitewheels import ui
 from sitewheels.publish.audience import Audience
 from sitewheels.publish.audit import Finding
 from sitewheels.publish.entries import Entry, listed_entries, requires
@@ -23,7 +24,9 @@ def check_dependencies(house: House, audience: Audience, projects: dict[str, lis
     }
     yield from (Finding("dependencies", "failed", detail, cure) for detail in sorted(lacking))
     if not lacking:
-        yield Finding("dependencies", "passed" if entries else "skipped", f"{len(entries)} wheels on {audience}")
+        yield Finding(
+            "dependencies", "passed" if entries else "skipped", f"{ui.counted(len(entries), 'wheel')} on {audience}"
+        )
 
 
 class _Closure:

@@ -39,8 +39,8 @@ def check_tree(house: House, patterns: Sequence[str]) -> tuple[Projects, list[Fi
         findings += [Finding("permissions", "skipped", "only some projects were named")] if patterns else []
         findings += () if patterns else audit.audit_permissions(house)
     sound = {
-        "hashes": f"{sum(map(len, projects.values()))} wheels match their records",
-        "index": f"the pages of {len(projects)} projects agree with the records",
+        "hashes": f"as recorded, for {ui.counted(sum(map(len, projects.values())), 'wheel')}",
+        "index": f"the pages of {ui.counted(len(projects), 'project')} agree with the records",
         "permissions": "readable by all, and writable by the group",
     }
     doubted = {finding.check for finding in findings}
