@@ -120,7 +120,7 @@ def test_full_disk_then_room(folder):
     command = shlex.join([sys.executable, "-m", "sitewheels", "build", str(project), *QUICK])
     script = f"""
         mount -t tmpfs -o size=200k tmpfs "$0"; {command}; echo "status $?"
-        mount -o remount,size=8g "$0"; {command}; echo "status $?"
+        mount -o remount,size=8g tmpfs "$0"; {command}; echo "status $?"
     """
     done = subprocess.run(["unshare", "-rm", "sh", "-c", script, folder], capture_output=True, text=True)
     assert re.findall(r"status (\d+)", done.stdout) == ["4", "0"], done.stderr

@@ -26,6 +26,12 @@ LOCAL_SOURCES = ("scratch", "localimage")
 # Definitions name their files relative to their own folder.
 BUILD = 'cd "$1" && shift && exec "$(command -v apptainer || command -v singularity)" build "$@"'
 # The first that matches Apptainer's complaint.
+FALLBACKS = {
+    # The user has a subuid entry, as useradd gives everyone, and the system lacks the helpers that use it.
+    r"new[ug]idmap": "--ignore-subuid",
+    # With no subuid entry Apptainer brings in the host's fakeroot, which an older glibc cannot run.
+    r"faked|libfakeroot": "--ignore-fakeroot-command",
+}
 CURES = {
     r"user namespace|subuid|fakeroot|capabilit": "Ask the administrator for user namespaces and an /etc/subuid entry, "
     "or use a definition with no %post, such as glibc217.",
@@ -136,12 +142,16 @@ class Image:
             variables |= {"APPTAINER_BIND": "", "APPTAINER_BINDPATH": "", "SITEWHEELS_ROOT": str(conda or "")}
             layers = (Variables(variables), *runtime.layers)
             builder = Environment("Apptainer", cache, (), layers, Local(), setup=runtime.setup)
-            # With no subuid entry Apptainer brings in the host's fakeroot, which an older glibc cannot run.
-            for options in ([], ["--ignore-fakeroot-command"]):
+            options: list[str] = []
+            while True:
                 words = [BUILD, "sh", str(self.source.parent), "--force", *options, *map(str, arguments)]
                 done = builder.run("/bin/sh", "-c", *words, timeout=None, transcript=Transcript(log))
-                if not done.status or not re.search(r"faked|libfakeroot", done.output):
+                more = [
+                    each for sign, each in FALLBACKS.items() if re.search(sign, done.output) and each not in options
+                ]
+                if not done.status or not more:
                     break
+                options += more
         if done.status:
             cure = next((cure for sign, cure in CURES.items() if re.search(sign, done.tail(3))), "")
             raise Unusable(f"the image {self.source} cannot be built", why=done.tail(), cure=cure, log=log)
