@@ -1,4 +1,5 @@
 import os
+import shutil
 import signal
 import tempfile
 from pathlib import Path
@@ -15,3 +16,11 @@ pytest.register_assert_rewrite("support")
 @pytest.fixture(autouse=True)
 def in_empty_folder(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
+
+
+@pytest.fixture(scope="session")
+def host_gcc():
+    """For tests that compile against this machine's own glibc."""
+    from support import require  # not at the top: pytest must rewrite its asserts first
+
+    require(shutil.which("gcc") and shutil.which("g++", path="/usr/bin"), "the system's gcc and g++")

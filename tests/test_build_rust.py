@@ -9,6 +9,7 @@ import uuid
 import zipfile
 from pathlib import Path
 
+from repair_support import readelf
 from support import PROJECTS, require, sitewheels
 
 from sitewheels import wheels
@@ -35,7 +36,7 @@ def test_maturin_from_fetch_to_install_on_a_moved_cache_with_no_network():
     sbom = json.loads(next(Path("out").glob("*/sboms/*")).read_bytes())
     assert "pyo3" in [component["name"] for component in sbom["components"] if component.get("hashes")]
     (library,) = Path("out").rglob("*.so")
-    elf = subprocess.check_output(["readelf", "-dVS", library], text=True)
+    elf = readelf("-dVS", library)
     assert max(map(int, re.findall(r"GLIBC_2\.(\d+)", elf))) <= 17
     assert not re.search(r"R(UN)?PATH.*[\[:]/|\.symtab", elf)
 

@@ -35,6 +35,7 @@ def test_missing_compilers_are_named_and_nothing_passes_for_them():
     assert checks["target here", "load"]["status"] == "skipped"
 
 
+@pytest.mark.usefixtures("host_gcc")
 def test_a_compiler_that_reports_a_version_and_cannot_compile():
     user.write_site(stacks={"bare": {**BARE, "env": {"RUSTC": "no-rustc", "CXXFLAGS": "-nostdinc++"}}})
     checks = doctor(*QUICK, expect=3)
@@ -43,6 +44,7 @@ def test_a_compiler_that_reports_a_version_and_cannot_compile():
     assert checks["target here", "load"]["detail"] == "C from stack bare loaded and ran"
 
 
+@pytest.mark.usefixtures("host_gcc")
 def test_a_library_that_no_repair_can_make_load():
     Path("absent.h").write_text("void absent(void);\n__attribute__((constructor)) static void f(void) { absent(); }\n")
     env = {**BARE["env"], "CC": "gcc", "CFLAGS": f"-include {Path('absent.h').absolute()}"}
@@ -74,6 +76,7 @@ def test_a_bad_work_folder_is_found_by_doctor_and_stops_build(tmp_path, options,
     assert "SITEWHEELS_CACHE" in refused
 
 
+@pytest.mark.usefixtures("host_gcc")
 def test_no_locks_and_low_limits_are_warnings():
     user.write_site(stacks={"bare": BARE})
     checks = doctor(*QUICK, expect=3, env={"LD_PRELOAD": without_locks()}, prefix=["prlimit", "--cpu=300"])

@@ -15,7 +15,7 @@ from sitewheels.patchelf import patchelf
 
 
 @pytest.fixture(autouse=True)
-def login(monkeypatch, tmp_path):
+def login(host_gcc, monkeypatch, tmp_path):
     user.log_in(monkeypatch, {**modules.module_environment(), "CARGO_HOME": tmp_path / "cargo"})
 
 

@@ -55,7 +55,7 @@ SCRIPTS = {
 
 
 @pytest.fixture(autouse=True)
-def login(monkeypatch, tmp_path):
+def login(host_gcc, monkeypatch, tmp_path):
     path = f"{software('rust/1.96.0').removesuffix(':/usr/bin:/bin')}:{Path(sys.executable).parent}:/usr/bin:/bin"
     user.log_in(monkeypatch, {**modules.module_environment(), "PATH": path, "CARGO_HOME": tmp_path / "cargo"})
     write_crate(manifest='edition = "2018"\n[lib]\ncrate-type = ["cdylib"]\n')

@@ -10,6 +10,7 @@ from support import sitewheels
 
 from sitewheels.record import load_record
 
+pytestmark = pytest.mark.usefixtures("host_gcc")
 CODE = "import witness; print(witness.ANSWER)"
 HOST_GCC = ["StdEnv/2020", "gcc/host", "rust/1.96.0", "python/{python}"]
 

@@ -81,6 +81,7 @@ def test_fork_while_threads_allocate(tuned, python):
     assert tuned.output(FORK_AMID_THREADS, python) == "{0}"
 
 
+@pytest.mark.usefixtures("host_gcc")
 def test_dlopen_with_static_tls_used_up(tuned, python, tmp_path):
     # Ever smaller libraries take static TLS until not even 8 bytes fit. The script fails unless one is refused.
     sizes = [1024] * 4 + [2**power for power in range(9, 2, -1) for _ in range(2)] + [8] * 8
@@ -111,7 +112,7 @@ def test_huge_pages_stay_as_they_were_for_the_process(tuned):
 
 
 @pytest.fixture(scope="module")
-def pages_program(tmp_path_factory):
+def pages_program(host_gcc, tmp_path_factory):
     """Static and aligned, since no x86-64 library on this machine loads with larger pages."""
     program, sources = tmp_path_factory.mktemp("pages") / "pages", allocator.fetch_sources(open_context())
     options = [*allocator.c_flags(sources), "-O0", "-static", "-pthread", "-Wl,-z,max-page-size=65536"]

@@ -1,9 +1,11 @@
 """Patches, against what git's own diff writes."""
 
+import shutil
 import subprocess
 from pathlib import Path
 
 import pytest
+from support import require
 
 from sitewheels.fetch.patches import DoesNotApply, apply_patch
 
@@ -18,6 +20,7 @@ CHANGES = {
 
 
 def patch_between(before, after):
+    require(shutil.which("git"), "git")
     for side, content in {"a": before, "b": after}.items():
         Path(side).mkdir()
         if content is not None:
