@@ -25,13 +25,13 @@ from sitewheels.files import key_of, replacing, sha256_of
 LOCAL_SOURCES = ("scratch", "localimage")
 # Definitions name their files relative to their own folder.
 BUILD = 'cd "$1" && shift && exec "$(command -v apptainer || command -v singularity)" build "$@"'
-# The first that matches Apptainer's complaint.
 FALLBACKS = {
     # The user has a subuid entry, as useradd gives everyone, and the system lacks the helpers that use it.
     r"new[ug]idmap": "--ignore-subuid",
     # With no subuid entry Apptainer brings in the host's fakeroot, which an older glibc cannot run.
     r"faked|libfakeroot": "--ignore-fakeroot-command",
 }
+# The first that matches Apptainer's complaint.
 CURES = {
     r"user namespace|subuid|fakeroot|capabilit": "Ask the administrator for user namespaces and an /etc/subuid entry, "
     "or use a definition with no %post, such as glibc217.",
