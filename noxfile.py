@@ -12,19 +12,35 @@ from sitewheels.sessions import register  # noqa: E402
 
 register(source=ROOT)
 
+WELL_COVERED = ("platform/*", "wheel/*", "config/*", "wheelhouse/gate.py")
+
 
 @nox.session(reuse_venv=True)
 def lint(session: nox.Session) -> None:
-    """ruff on everything, strict mypy on the source"""
+    """ruff on everything; strict mypy and the layer rules on the source"""
     session.install("--editable", ".[lint]")
     session.run("ruff", "check")
     session.run("ruff", "format", "--check")
     session.run("mypy")
+    session.run("lint-imports")
+
+
+@nox.session(reuse_venv=True, default=False)
+def unit(session: nox.Session) -> None:
+    """the tests that need no network, root or compiler"""
+    if not Path(session.bin, "pytest").exists():  # so that later runs work with no network
+        session.install("--editable", ".[test]")
+    if session.posargs:
+        session.run("pytest", "tests/unit", *session.posargs)
+        return
+    session.run("pytest", "tests/unit", "--cov", "--cov-report=")
+    for part in WELL_COVERED:
+        session.run("coverage", "report", f"--include=src/sitewheels/{part}", "--fail-under=90", "--skip-covered")
 
 
 @nox.session(reuse_venv=True)
 def tests(session: nox.Session) -> None:
-    """the test suite"""
+    """all the tests"""
     session.install("--editable", ".[test]")
     session.run("pytest", "--numprocesses=2", "--dist=loadfile", *session.posargs)
 

@@ -16,10 +16,13 @@ from typing import Any
 
 from tables import print_table
 
-from sitewheels.cache import Cache
-from sitewheels.context import open_context
-from sitewheels.environments.conda import MACHINE, TRIPLE
+from sitewheels.config.context import open_context
+from sitewheels.environments.conda.prefixes import (
+    compiler_path,
+)
 from sitewheels.environments.stacks import Needs, portable_prefix
+from sitewheels.platform.architecture import Architecture
+from sitewheels.util.cache import Cache
 
 ABI3_RELEASE = "tokenizers==0.23.3"
 PER_PYTHON_RELEASE, PYTHONS = "tokenizers==0.20.3", ("3.13", "3.12")
@@ -43,15 +46,15 @@ def seconds(work: Callable[[], object]) -> float:
 class Bench:
     """A cache of its own, so that builds are cold and the user's stay."""
 
-    def __init__(self, folder: Path) -> None:
-        self.folder, self.cache = folder, folder / "cache"
+    def __init__(self, directory: Path) -> None:
+        self.directory, self.cache = directory, directory / "cache"
         downloads = open_context().cache.root / "conda"
         downloads.mkdir(exist_ok=True)
         self.cache.mkdir()
         (self.cache / "conda").symlink_to(downloads)
 
     def run(self, command: str, *arguments: str) -> Any:
-        output = sitewheels(command, *arguments, "--profile=upstream", "--json", cache=self.cache, cwd=self.folder)
+        output = sitewheels(command, *arguments, "--profile=upstream", "--json", cache=self.cache, cwd=self.directory)
         return json.loads(output)
 
     def build(self, *arguments: str) -> float:
@@ -69,11 +72,14 @@ class Bench:
     def pip(self, *arguments: object) -> None:
         """With the portable stack's compilers, and otherwise as a user would run it."""
         tools = portable_prefix(replace(open_context(), cache=Cache(self.cache)), Needs()) / "bin"
-        env = {name: f"{tools}/{TRIPLE}-{tool}" for name, tool in {"CC": "gcc", "CXX": "g++", "AR": "ar"}.items()}
-        env[f"CARGO_TARGET_{MACHINE.upper()}_UNKNOWN_LINUX_GNU_LINKER"] = env["CC"]
+        env = {
+            name: str(compiler_path(tools.parent, tool))
+            for name, tool in {"CC": "gcc", "CXX": "g++", "AR": "ar"}.items()
+        }
+        env[f"CARGO_TARGET_{Architecture.running().name.upper()}_UNKNOWN_LINUX_GNU_LINKER"] = env["CC"]
         env["PATH"] = f"{tools}:{os.environ['PATH']}"
         command = [sys.executable, "-m", "pip", *map(str, arguments), "--quiet", "--no-deps", "--no-binary=tokenizers"]
-        subprocess.run(command, env={**os.environ, **env}, check=True, stdout=sys.stderr, cwd=self.folder)
+        subprocess.run(command, env={**os.environ, **env}, check=True, stdout=sys.stderr, cwd=self.directory)
 
 
 def against_pip(bench: Bench, rounds: int) -> Iterator[Row]:
@@ -117,8 +123,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> int:
     # Inside the user's cache, whose packages can then be linked and need no copying.
-    with open_context().cache.scratch("bench") as folder:
-        bench = Bench(folder)
+    with open_context().cache.scratch("bench") as directory:
+        bench = Bench(directory)
         rows = [start_up()]
         for row in chain(against_pip(bench, args.build_rounds), second_python(bench, args.build_rounds)):
             print(f"{row[0]}: {summary(row[1])} s {summary(row[2])}", file=sys.stderr)

@@ -11,10 +11,12 @@ from typing import Any
 
 from tables import print_table
 
-from sitewheels import wheels
-from sitewheels.context import Context, open_context
+from sitewheels.config.context import Context, open_context
 from sitewheels.environments.targets import open_target
-from sitewheels.files import key_of
+from sitewheels.platform.python import PythonVersion
+from sitewheels.util.cache_kinds import DOWNLOADS
+from sitewheels.util.files import key_of
+from sitewheels.wheel.archive import unpack
 
 PYTHON = "3.11"
 ROUNDS = 7
@@ -50,12 +52,12 @@ OUTCOMES = {
 def download(context: Context) -> list[Path]:
     options = ["-q", "--no-deps", "--only-binary=:all:", "--python-version", PYTHON]
 
-    def fill(folder: Path) -> None:
+    def fill(directory: Path) -> None:
         subprocess.run(
-            [sys.executable, "-m", "pip", "download", *options, "-d", str(folder), *REQUIREMENTS.split()], check=True
+            [sys.executable, "-m", "pip", "download", *options, "-d", str(directory), *REQUIREMENTS.split()], check=True
         )
 
-    return sorted(context.cache.entry("downloads", f"agreement-{key_of(REQUIREMENTS)}", fill).glob("*.whl"))
+    return sorted(context.cache.entry(DOWNLOADS, f"agreement-{key_of(REQUIREMENTS)}", fill).glob("*.whl"))
 
 
 def sitewheels(*arguments: object) -> Any:
@@ -64,11 +66,13 @@ def sitewheels(*arguments: object) -> Any:
 
 
 def loaders_say(context: Context, wheel: Path) -> dict[str, bool]:
-    with context.cache.scratch("agreement") as folder:
-        wheels.unpack(wheel, folder)
-        places = {name: open_target(context, name, PYTHON).environment for name in set(CASES.values())}
+    with context.cache.scratch("agreement") as directory:
+        unpack(wheel, directory)
+        places = {
+            name: open_target(context, name, PythonVersion.parse(PYTHON)).environment for name in set(CASES.values())
+        }
         return {
-            name: not place.run(*place.interpreter, "-Sc", LOAD_ALL, str(folder)).status
+            name: not place.run(*place.interpreter, "-Sc", LOAD_ALL, str(directory)).status
             for name, place in places.items()
         }
 

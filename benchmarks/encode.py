@@ -24,7 +24,7 @@ from builds import sitewheels
 from chart import bar_chart
 from tables import print_table
 
-from sitewheels.wheels import parse_name
+from sitewheels.wheel.name import parse_name
 
 MODELS = {
     "gpt2": "openai-community/gpt2",
@@ -49,10 +49,10 @@ UPSTREAM = "upstream's wheel"
 Samples = dict[str, dict[str, list[float]]]  # case, then wheel
 
 
-def download(requirement: str, folder: Path, python: str, *flags: str) -> Path:
-    command = [python, "-m", "pip", "download", "--quiet", "--no-deps", "--dest", str(folder)]
+def download(requirement: str, directory: Path, python: str, *flags: str) -> Path:
+    command = [python, "-m", "pip", "download", "--quiet", "--no-deps", "--dest", str(directory)]
     subprocess.run([*command, *flags, requirement], check=True, stdout=sys.stderr)
-    return next(folder.iterdir())
+    return next(directory.iterdir())
 
 
 def default_texts(scratch: Path, python: str) -> Iterator[str]:
@@ -161,8 +161,8 @@ def measure(args: argparse.Namespace, wheels: dict[str, Path], model: str, corpu
         threads = len(os.sched_getaffinity(0)) if parallel else 1
         with ExitStack() as stack:
             workers = {}
-            for label, folder in wheels.items():
-                command = [args.python, script, str(folder), model, str(corpus), str(threads)]
+            for label, directory in wheels.items():
+                command = [args.python, script, str(directory), model, str(corpus), str(threads)]
                 workers[label] = stack.enter_context(
                     subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True)
                 )

@@ -25,8 +25,8 @@ def main() -> None:
     parser.add_argument("--megabytes", type=int, default=100)
     megabytes = parser.parse_args().megabytes
     print(f"| {megabytes} MB of | CPU seconds | times `grep -ci` | peak memory, MB |\n|---|---|---|---|")
-    with tempfile.TemporaryDirectory() as folder:
-        log = Path(folder, "log")
+    with tempfile.TemporaryDirectory() as directory:
+        log = Path(directory, "log")
         for kind, line in LINES.items():
             write(log, line, megabytes)
             seconds, memory, answer = measure([sys.executable, "-m", "sitewheels", "explain", "--json", str(log)])

@@ -9,8 +9,9 @@ from pathlib import Path
 from tables import print_table
 from token_ids import compare_ids
 
-from sitewheels import ui
-from sitewheels.context import open_context
+from sitewheels.config.context import open_context
+from sitewheels.platform.python import PythonVersion
+from sitewheels.util import ui
 
 ROWS = (
     ("tokenizers==0.10.3", "3.8"),
@@ -45,7 +46,7 @@ def try_row(requirement: str, python: str, options: list[str]) -> tuple[bool, li
     outcome = ", ".join(f"{each['status']} on {each['target']}" for each in results) if built["status"] else "passed"
     ids, differing = "", 0
     if requirement.startswith("tokenizers=="):
-        count, differing = compare_ids(open_context(), Path(built["wheel"]), python)
+        count, differing = compare_ids(open_context(), Path(built["wheel"]), PythonVersion.parse(python))
         ids = f"{differing} texts differ" if differing else f"all {count:,} equal"
     row += [build["toolchain"]["rustc"].split()[1], build["profile"], outcome, ids]
     return not built["status"] and not differing, [*row, ui.duration(build["seconds"]["compile"])]

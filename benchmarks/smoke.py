@@ -30,11 +30,11 @@ class Run:
     cpu_seconds: float
 
 
-def download(version: str, folder: Path) -> Path:
+def download(version: str, directory: Path) -> Path:
     options = ["--quiet", "--no-deps", "--only-binary=:all:", f"--python-version={RELEASES[version]}"]
-    options += ["--platform=manylinux2014_x86_64", f"--dest={folder}"]
+    options += ["--platform=manylinux2014_x86_64", f"--dest={directory}"]
     subprocess.run([sys.executable, "-m", "pip", "download", *options, f"tokenizers=={version}"], check=True)
-    return next(folder.glob(f"tokenizers-{version}-*.whl"))
+    return next(directory.glob(f"tokenizers-{version}-*.whl"))
 
 
 def run_once(wheel: Path, target: str) -> Run:
@@ -66,9 +66,11 @@ def main() -> int:
     args = parser.parse_args()
     print("| release | passed | same hazards | processes left | median | slowest | CPU time |\n" + "|---" * 7 + "|")
     steady = True
-    with tempfile.TemporaryDirectory() as folder:
-        copies = [Path(shutil.copy(wheel, folder)) for wheel in args.wheels]  # so that no record of the user's changes
-        for wheel in copies or [download(version, Path(folder)) for version in RELEASES]:
+    with tempfile.TemporaryDirectory() as directory:
+        copies = [
+            Path(shutil.copy(wheel, directory)) for wheel in args.wheels
+        ]  # so that no record of the user's changes
+        for wheel in copies or [download(version, Path(directory)) for version in RELEASES]:
             first = run_once(wheel, args.target)  # may set the target up, so it is not timed
             runs = [run_once(wheel, args.target) for _ in range(args.runs)]
             passed, same = sum(run.passed for run in runs), sum(run.hazards == first.hazards for run in runs)

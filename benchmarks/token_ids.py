@@ -6,13 +6,17 @@ import subprocess
 from pathlib import Path
 
 from encode import model_file
+from packaging.requirements import Requirement
 
-from sitewheels import wheels
-from sitewheels.context import Context
+from sitewheels.config.context import Context
 from sitewheels.environments.targets import open_target
 from sitewheels.fetch.index import obtain
-from sitewheels.fetch.resolve import choose_files
-from sitewheels.files import shipped
+from sitewheels.fetch.repositories import PackageIndex
+from sitewheels.fetch.resolver import Resolver, choose_files
+from sitewheels.platform.python import PythonVersion
+from sitewheels.util.files import shipped
+from sitewheels.wheel.archive import unpack
+from sitewheels.wheel.name import parse_name
 
 MODELS = ("gpt2", "bert")
 ENCODE = """\
@@ -26,18 +30,19 @@ json.dump([encoding.ids for encoding in tokenizer.encode_batch(json.load(sys.std
 """
 
 
-def compare_ids(context: Context, wheel: Path, python: str) -> tuple[int, int]:
+def compare_ids(context: Context, wheel: Path, python: PythonVersion) -> tuple[int, int]:
     """How many ids upstream gives for Python's manual and the smoke suite's texts, and how many texts differ."""
-    facts = open_target(context, "here", python).facts()
-    release = f"tokenizers=={wheels.parse_name(wheel.name).version.public}"
-    (published,) = choose_files(context, [release], facts, dependencies=False)
+    platform = open_target(context, "here", python).platform()
+    release = f"tokenizers=={parse_name(wheel.name).version.public}"
+    resolver = Resolver(platform, [PackageIndex(context)], follow_dependencies=False)
+    (published,) = choose_files(context, resolver, [Requirement(release)])
     texts = json.loads((shipped("recipes") / "tokenizers" / "smoke" / "expected.json").read_bytes())["texts"]
     texts += "\n\n".join(pydoc_data.topics.topics.values()).split("\n\n")
 
     def ids(of: Path) -> list[list[int]]:
-        with context.cache.scratch("ids") as folder:
-            wheels.unpack(of, folder)
-            commands = [[facts.executable, "-Ic", ENCODE, str(folder), model_file(model)] for model in MODELS]
+        with context.cache.scratch("ids") as directory:
+            unpack(of, directory)
+            commands = [[platform.executable, "-Ic", ENCODE, str(directory), model_file(model)] for model in MODELS]
             outputs = [subprocess.check_output(command, input=json.dumps(texts).encode()) for command in commands]
         return [row for output in outputs for row in json.loads(output)]
 

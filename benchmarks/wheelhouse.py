@@ -1,6 +1,6 @@
 """How `publish` and `avail` scale with the wheelhouse. Times whole commands, Python's start included.
 
-python benchmarks/wheelhouse.py [--wheels 10000 100000] [--folder DIR]
+python benchmarks/wheelhouse.py [--wheels 10000 100000] [--directory DIR]
 """
 
 import argparse
@@ -16,17 +16,18 @@ import zipfile
 from collections.abc import Sequence
 from pathlib import Path
 
-from sitewheels.files import sha256_of
-from sitewheels.record import Record, Result, save_record
+from sitewheels.platform.python import PythonVersion
+from sitewheels.util.files import sha256_of
+from sitewheels.wheel.record import Record, Result, save_record
 
-FOLDERS = ("generic", "gentoo2023/generic", "gentoo2023/x86-64-v3", "gentoo2023/x86-64-v4")
+DIRECTORIES = ("generic", "gentoo2023/generic", "gentoo2023/x86-64-v3", "gentoo2023/x86-64-v4")
 PYTHONS = ("cp39", "cp310", "cp311", "cp312", "cp313")
 LARGE_PROJECT = 500  # wheels; every other project has 10
 NEW_WHEEL_BYTES = 3_500_000  # about a tokenizers wheel
 
 
-def write_wheel(folder: Path, name: str, version: str, python: str, payload: bytes = b"") -> Path:
-    wheel = folder / f"{name}-{version}-{python}-{python}-linux_x86_64.whl"
+def write_wheel(directory: Path, name: str, version: str, python: str, payload: bytes = b"") -> Path:
+    wheel = directory / f"{name}-{version}-{python}-{python}-linux_x86_64.whl"
     with zipfile.ZipFile(wheel, "w") as archive:
         archive.writestr(f"{name}.so", payload)
         metadata = f"Metadata-Version: 2.1\nName: {name}\nVersion: {version}\nRequires-Python: >=3.9\n"
@@ -36,19 +37,19 @@ def write_wheel(folder: Path, name: str, version: str, python: str, payload: byt
 
 def fill(root: Path, count: int) -> None:
     """A site's existing wheelhouse. The large project has each version at every level, as equal file names."""
-    for folder in FOLDERS:
-        (root / folder).mkdir(parents=True)
+    for directory in DIRECTORIES:
+        (root / directory).mkdir(parents=True)
     for at in range(count):
         if at < LARGE_PROJECT:
-            name, version, folder = "large", at // 20, FOLDERS[at // 5 % 4]
+            name, version, directory = "large", at // 20, DIRECTORIES[at // 5 % 4]
         else:
-            name, version, folder = f"project{at // 10}", at // 5 % 2, FOLDERS[at // 10 % 4]
-        write_wheel(root / folder, name, f"1.{version}+site", PYTHONS[at % 5])
+            name, version, directory = f"project{at // 10}", at // 5 % 2, DIRECTORIES[at // 10 % 4]
+        write_wheel(root / directory, name, f"1.{version}+site", PYTHONS[at % 5])
 
 
-def passed_wheel(folder: Path, name: str, version: int) -> str:
-    wheel = write_wheel(folder, name, f"2.{version}+site", "cp311", random.randbytes(NEW_WHEEL_BYTES))
-    results = tuple(Result(target, "3.11", "passed", "") for target in ("here", "glibc217"))
+def passed_wheel(directory: Path, name: str, version: int) -> str:
+    wheel = write_wheel(directory, name, f"2.{version}+site", "cp311", random.randbytes(NEW_WHEEL_BYTES))
+    results = tuple(Result(target, PythonVersion.parse("3.11"), "passed", "") for target in ("here", "glibc217"))
     save_record(wheel, Record(sha256_of(wheel), results=results))
     return str(wheel)
 
@@ -63,21 +64,21 @@ def timed(work: Path, *words: str) -> tuple[float, float]:
     return wall, after.ru_utime + after.ru_stime - before.ru_utime - before.ru_stime
 
 
-def measure(folder: Path, sizes: Sequence[int], runs: int) -> dict[str, dict[int, list[tuple[float, float]]]]:
+def measure(directory: Path, sizes: Sequence[int], runs: int) -> dict[str, dict[int, list[tuple[float, float]]]]:
     times: dict[str, dict[int, list[tuple[float, float]]]] = {}
 
     def take(label: str, size: int, *words: str) -> None:
-        times.setdefault(label, {}).setdefault(size, []).append(timed(folder / str(size), *words))
+        times.setdefault(label, {}).setdefault(size, []).append(timed(directory / str(size), *words))
 
     for size in sizes:
-        if not (folder / str(size)).exists():
-            fill(folder / str(size) / "wheelhouse", size)
+        if not (directory / str(size)).exists():
+            fill(directory / str(size) / "wheelhouse", size)
             take("adopting the tree (once)", size, "verify", "--rebuild", "--files-only", "large")
     os.sync()  # or the first publish would wait for the whole tree to reach the disk
     for _ in range(runs):
         serial = time.time_ns()
         for size in sizes:  # in turn, so that a busy moment falls on every size
-            new, large = passed_wheel(folder, f"new{serial}", 0), passed_wheel(folder, "large", serial)
+            new, large = passed_wheel(directory, f"new{serial}", 0), passed_wheel(directory, "large", serial)
             take("`publish`, a new project", size, "publish", new)
             take(f"`publish`, a project of {LARGE_PROJECT} wheels", size, "publish", large)
             take("`avail NAME`, a project of 10 wheels", size, "avail", f"project{LARGE_PROJECT // 10}")
@@ -89,10 +90,10 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--wheels", type=int, nargs="+", default=[10_000, 100_000])
     parser.add_argument("--runs", type=int, default=7)
-    parser.add_argument("--folder", type=Path, help="keep the trees here, and use them again (default: temporary)")
+    parser.add_argument("--directory", type=Path, help="keep the trees here, and use them again (default: temporary)")
     args = parser.parse_args()
     with tempfile.TemporaryDirectory() as temporary:
-        times = measure((args.folder or Path(temporary)).absolute(), args.wheels, args.runs)
+        times = measure((args.directory or Path(temporary)).absolute(), args.wheels, args.runs)
     print(f"| median of {args.runs} (CPU time) |", *(f"{size:,} wheels |" for size in args.wheels), "ratio |")
     print("|---|" + "--:|" * (len(args.wheels) + 1))
     for label, by_size in times.items():

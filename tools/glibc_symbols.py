@@ -1,15 +1,19 @@
-"""Write src/sitewheels/repair/data/glibc-symbols.txt from conda-forge's sysroots: `python tools/glibc_symbols.py`."""
+"""Write src/sitewheels/elf/data/glibc-symbols.txt from conda-forge's sysroots: `python tools/glibc_symbols.py`."""
 
 import textwrap
 from collections import defaultdict
 from collections.abc import Iterator
 from pathlib import Path
 
-from sitewheels.context import open_context
+from sitewheels.config.context import open_context
+from sitewheels.elf import glibc
 from sitewheels.elf.image import DT, SYMBOL, mapped
 from sitewheels.elf.reader import read_definitions, read_version_indexes, symbol_count
-from sitewheels.environments.conda import TRIPLE, conda_prefix
-from sitewheels.repair import glibc
+from sitewheels.environments.conda.fixups import sysroot_libraries
+from sitewheels.environments.conda.prefixes import (
+    conda_prefix,
+)
+from sitewheels.platform.versions import version_order
 
 SYSROOTS = ("2.17", "2.28", "2.34", "2.39")
 HEADING = f"""\
@@ -34,12 +38,12 @@ def main() -> None:
     for release in SYSROOTS:
         prefix = conda_prefix(open_context(), f"sysroot{release}", [f"sysroot_linux-64 {release}.*"])
         for library in (*glibc.LIBRARIES, "ld-linux-x86-64.so.2"):
-            path = prefix / TRIPLE / "sysroot" / "lib64" / library
+            path = sysroot_libraries(prefix) / library
             for name, version, _ in definitions(path) if path.exists() else ():
                 if first_seen.setdefault((name, version), release) == release:
                     groups[library, version].append(name)
     lines = []
-    for library, version in sorted(groups, key=lambda key: (key[0], glibc.version_order(key[1]))):
+    for library, version in sorted(groups, key=lambda key: (key[0], version_order(key[1]))):
         names = " ".join(sorted(groups[library, version]))
         lines += [f"{library} {version}", *textwrap.wrap(names, 120, initial_indent=" ", subsequent_indent=" ")]
     glibc.SYMBOL_LIST.write_text(HEADING + "\n".join(lines) + "\n")

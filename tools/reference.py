@@ -13,11 +13,12 @@ from schema import json_schema
 from sitewheels.cli import COMMANDS, JSON_FORMAT, make_parser
 from sitewheels.config import recipe, site
 from sitewheels.config.loader import is_required, unwrap
-from sitewheels.diagnose.rulebook import rulebook
+from sitewheels.explain.rulebook import rulebook
+from sitewheels.platform.python import PythonVersion
 
 ROOT = Path(__file__).parents[1]
 SHARED_FLAGS = ("help", "site", "json")
-TYPES = {str: "text", Path: "path", int: "whole number", bool: "true or false"}
+TYPES = {str: "text", PythonVersion: "text", Path: "path", int: "whole number", bool: "true or false"}
 
 PAGE = """\
 # Reference
@@ -34,7 +35,7 @@ PAGE = """\
 
 | argument | meaning |
 |---|---|
-| `--site FILE` | the site file, or its folder (default: `./site.toml`, which need not exist) |
+| `--site FILE` | the site file, or its directory (default: `./site.toml`, which need not exist) |
 | `--json` | print one JSON document, with `format` (now {format}), `command`, `status`, and the answer or `error` |
 
 Answers go to standard output and progress to standard error.
@@ -48,7 +49,7 @@ Answers go to standard output and progress to standard error.
 | 0 | yes |
 | 1 | the verdict is no: a wheel is refused, a check failed, or `explain` knows no cause |
 | 2 | bad usage or input |
-| 3 | a stack, a target or the work folder cannot be used; this says nothing about the wheel |
+| 3 | a stack, a target or the work directory cannot be used; this says nothing about the wheel |
 | 4 | fetching or compiling failed |
 | 130 | interrupted |
 
@@ -84,8 +85,8 @@ used, and each gets a warning: the index is the one in pip's own settings.
 
 | variable | meaning |
 |---|---|
-| `SITEWHEELS_CACHE` | the cache and work folder; it comes before `cache` under `[site]` |
-| `XDG_CACHE_HOME` | otherwise the cache is `sitewheels` in this folder, or in `~/.cache` |
+| `SITEWHEELS_CACHE` | the cache and work directory; it comes before `cache` under `[site]` |
+| `XDG_CACHE_HOME` | otherwise the cache is `sitewheels` under this, or under `~/.cache` |
 | `NO_COLOR` | no colour in progress and errors |
 
 Downloads follow the settings of pip and cargo, and the usual proxy variables.
@@ -93,7 +94,7 @@ Downloads follow the settings of pip and cargo, and the usual proxy variables.
 ## Editors and shells
 
 [site.json](../src/sitewheels/schemas/site.json) and [recipe.json](../src/sitewheels/schemas/recipe.json) are JSON
-schemas, installed in the package's `schemas` folder. Editors that use Taplo take one from the first line of the file:
+schemas, installed in the package's `schemas` directory. Editors that use Taplo take one from a file's first line:
 
 ```toml
 #:schema PATH/sitewheels/schemas/site.json
@@ -135,10 +136,10 @@ def main() -> int:
 
 
 def files() -> dict[Path, str]:
-    shared = [field.name for field in dataclasses.fields(site.Place)]
+    shared = [field.name for field in dataclasses.fields(site.EnvironmentConfig)]
     site_tables = [
         keys("`[site]`", site.Settings),
-        keys("`[stacks.NAME]` and `[targets.NAME]`", site.Place),
+        keys("`[stacks.NAME]` and `[targets.NAME]`", site.EnvironmentConfig),
         keys("Stacks only", site.StackConfig, shared),
         keys("Targets only", site.TargetConfig, shared),
         keys("`slurm`", site.SlurmOptions),

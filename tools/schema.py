@@ -4,7 +4,7 @@ import dataclasses
 from pathlib import Path
 from typing import Any, Literal
 
-from sitewheels.config.loader import Reading, is_required, unwrap
+from sitewheels.config.loader import ReadOptions, is_required, is_table, unwrap
 
 TYPES = {bool: "boolean", int: "integer", float: "number"}
 
@@ -16,7 +16,7 @@ def json_schema(model: type, title: str) -> dict[str, Any]:
 def _table(model: Any) -> dict[str, Any]:
     properties = {}
     for field in dataclasses.fields(model):
-        described = {"description": field.metadata["doc"], **_value(field.type, field.metadata["reading"])}
+        described = {"description": field.metadata["doc"], **_value(field.type, field.metadata["options"])}
         if isinstance(field.default, str | int) and field.default != "":
             described["default"] = field.default
         properties[field.name] = described
@@ -25,19 +25,19 @@ def _table(model: Any) -> dict[str, Any]:
     return {**table, "required": required} if required else table
 
 
-def _value(kind: Any, reading: Reading) -> dict[str, Any]:
+def _value(kind: Any, options: ReadOptions) -> dict[str, Any]:
     kind, origin, arguments = unwrap(kind)
-    if dataclasses.is_dataclass(kind) and not reading.parse:
+    if is_table(kind):
         return _table(kind)
     if origin is dict:
-        return {"type": "object", "additionalProperties": _value(arguments[1], reading)}
+        return {"type": "object", "additionalProperties": _value(arguments[1], options)}
     if origin is tuple:
-        item = _value(arguments[0], reading)
-        if dataclasses.is_dataclass(arguments[0]):
+        item = _value(arguments[0], options)
+        if is_table(arguments[0]):
             return {"type": "array", "items": item}
         return {"anyOf": [{"type": "array", "items": item}, item]}
     if origin is Literal:
         return {"enum": list(arguments)}
     if kind in TYPES or kind is Path:
         return {"type": TYPES.get(kind, "string")}
-    return {"type": ["string", "number", "boolean"] if reading.verbatim else ["string", "number"]}
+    return {"type": ["string", "number", "boolean"] if options.verbatim else ["string", "number"]}

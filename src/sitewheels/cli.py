@@ -1,5 +1,5 @@
 # PYTHON_ARGCOMPLETE_OK
-"""The one parser. Only the chosen command's module is imported, so that `--help` is instant."""
+"""The entry point and its parser. Only the chosen command's module is imported, so that `--help` is fast."""
 
 import argparse
 import importlib
@@ -7,12 +7,11 @@ import json
 import os
 import signal
 import sys
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from pathlib import Path
-from typing import Any
 
 from sitewheels import __version__
-from sitewheels.errors import INTERRUPTED, SitewheelsError, as_error, nearest
+from sitewheels.util.errors import INTERRUPTED, SitewheelsError, as_error, nearest
 
 JSON_FORMAT = 1
 
@@ -20,7 +19,7 @@ COMMANDS = {
     "build": "fetch, compile, repair and smoke-test wheels",
     "fetch": "download all that a later `build --offline` needs",
     "check": "say whether wheels will load on a target, and if not why",
-    "repair": "mend RPATHs, libraries, the glibc floor and tags",
+    "repair": "fix RPATHs, libraries, the glibc floor and tags",
     "smoke": "run wheels on the targets, in threads and worker processes",
     "publish": "put wheels that passed into the wheelhouse",
     "avail": "list the wheelhouse",
@@ -29,9 +28,9 @@ COMMANDS = {
     "lock": "pin a release's crates",
     "cache": "show or prune the cache",
     "image": "build a container image",
-    "doctor": "say what would fail here, and the cure",
+    "doctor": "say what would fail here, and how to fix it",
     "explain": "find the root cause in a log",
-    "init": "make a site folder from what this machine has",
+    "init": "make a site directory from what this machine has",
 }
 
 
@@ -59,6 +58,7 @@ def main(argv: Sequence[str] | None = None) -> int:
 
 
 def make_parser(in_full: Collection[str]) -> argparse.ArgumentParser:
+    """Build the parser. Only the commands in `in_full` get their arguments, since that imports their modules."""
     parser = argparse.ArgumentParser(prog="sitewheels", description="Rust-backed Python wheels for HPC clusters.")
     parser.add_argument("--version", action="version", version=f"sitewheels {__version__}")
     commands = parser.add_subparsers(dest="command", metavar="COMMAND", required=True)
@@ -75,15 +75,15 @@ def make_parser(in_full: Collection[str]) -> argparse.ArgumentParser:
 
 
 def _run(args: argparse.Namespace) -> int:
-    from sitewheels import ui
-    from sitewheels.context import open_context
-    from sitewheels.environments.process import interruptible
+    from sitewheels.config.context import open_context
+    from sitewheels.util import ui
+    from sitewheels.util.process import interruptible
 
     try:
         with interruptible():
             outcome = args.run(args, open_context(args.site, offline=getattr(args, "offline", False)))
     except (SitewheelsError, OSError) as raised:
-        from sitewheels.diagnose.explain import explained
+        from sitewheels.explain.matcher import explained
 
         error = explained(as_error(raised))
         ui.report(error)
@@ -93,10 +93,10 @@ def _run(args: argparse.Namespace) -> int:
     if args.json:
         _print_json(args.command, outcome.status, outcome.document)
     elif outcome.text:
-        encoding = sys.stdout.encoding or "utf-8"  # an old login node's locale may lack a letter of a log or a path
+        encoding = sys.stdout.encoding or "utf-8"  # an old login node's locale may not encode every character
         print(outcome.text.encode(encoding, "backslashreplace").decode(encoding), flush=True)
     return int(outcome.status)
 
 
-def _print_json(command: str, status: int, document: dict[str, Any]) -> None:
+def _print_json(command: str, status: int, document: Mapping[str, object]) -> None:
     print(json.dumps({"format": JSON_FORMAT, "command": command, "status": status, **document}, indent=1, default=str))

@@ -11,7 +11,7 @@ import nox
 
 from sitewheels.cli import COMMANDS
 
-# This very copy of the package, which a checkout's noxfile imports without installing it.
+# Runs this copy of the package, which a checkout's noxfile imports without installing it.
 _START = f"import sys; sys.path.append({str(Path(__file__).parents[1])!r}); import sitewheels.__main__"
 
 
@@ -20,7 +20,7 @@ def register(source: Path | None = None) -> None:
 
     With `source`, a checkout of sitewheels, they install it first if the Python that runs nox lacks what it needs.
     """
-    installed = source is None or all(map(find_spec, ("auditwheel", "cattrs", "unearth")))
+    installed = source is None or all(map(find_spec, ("auditwheel", "cattrs", "charset_normalizer", "unearth")))
     for name, summary in COMMANDS.items():
         session = _session(name, None if installed else source)
         session.__doc__ = summary
@@ -33,7 +33,7 @@ def _session(name: str, source: Path | None) -> Callable[[nox.Session], None]:
         program = [str(Path(session.bin, "sitewheels"))] if source else [sys.executable, "-Pc", _START]
         if source and not Path(program[0]).exists():
             session.install("--editable", str(source))
-        # Paths on the command line are the user's, and nox has moved to the noxfile's folder.
+        # Paths on the command line are the user's, and nox has moved to the noxfile's directory.
         site = Path("site.toml").absolute()
         named = any(word.startswith("--site") for word in session.posargs)
         options = ["--site", str(site)] if site.exists() and not named else []
@@ -44,9 +44,9 @@ def _session(name: str, source: Path | None) -> Callable[[nox.Session], None]:
     return run
 
 
-def _call(command: Sequence[str], folder: str) -> int:
-    """Wait for the command even when interrupted: it may have jobs to cancel."""
-    with subprocess.Popen(command, cwd=folder) as child:
+def _call(command: Sequence[str], directory: str) -> int:
+    """Run a command and return its exit status. Keep waiting when interrupted, since it may have jobs to cancel."""
+    with subprocess.Popen(command, cwd=directory) as child:
         # Ctrl-C reaches it from the terminal; a second interrupt would cut its cleaning up short.
         interrupt = signal.signal(signal.SIGINT, lambda *_: None)
         terminate = signal.signal(signal.SIGTERM, lambda *_: child.terminate())

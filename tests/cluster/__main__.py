@@ -10,9 +10,9 @@ from pathlib import Path
 sys.path.insert(0, str(Path(__file__).parents[1]))
 
 from cluster import modules, slurm
-from sitewheels import ui
-from sitewheels.context import open_context
-from sitewheels.errors import SitewheelsError
+from sitewheels.config.context import open_context
+from sitewheels.util import ui
+from sitewheels.util.errors import SitewheelsError
 
 USAGE = """\
 The cluster is running. In bash:
@@ -39,37 +39,43 @@ def main():
     default = Path(tempfile.gettempdir(), f"sitewheels-cluster-{os.getuid()}")
     # The login script moves TMPDIR, so it also says where the cluster is.
     default = os.environ.get("SITEWHEELS_CLUSTER", default)
-    parser.add_argument("--folder", type=Path, default=default, help="for its state (default: %(default)s)")
+    parser.add_argument(
+        "--directory", "--folder", type=Path, default=default, help="for its state (default: %(default)s)"
+    )
     args = parser.parse_args()
-    folder = args.folder.absolute()
+    directory = args.directory.absolute()
 
     if args.action == "modules":
         print(login_script(modules.module_environment(args.system)), end="")
     elif args.action == "stop":
-        print("Stopping the cluster." if slurm.running(folder) else "The cluster is not running.")
-        slurm.stop(folder)
+        print("Stopping the cluster." if slurm.running(directory) else "The cluster is not running.")
+        slurm.stop(directory)
     elif args.action == "status":
-        print(slurm.client(folder, "sinfo", "-Nl")) if slurm.running(folder) else sys.exit(
+        print(slurm.client(directory, "sinfo", "-Nl")) if slurm.running(directory) else sys.exit(
             "The cluster is not running."
         )
     else:
-        if not slurm.running(folder):
-            start(folder, args.system)
-        stop = "nox -s cluster -- stop" + (f" --folder {folder}" if args.folder != Path(default) else "")
-        print(USAGE.format(login=folder / "login.sh", stop=stop))
+        if not slurm.running(directory):
+            start(directory, args.system)
+        stop = "nox -s cluster -- stop" + (f" --directory {directory}" if args.directory != Path(default) else "")
+        print(USAGE.format(login=directory / "login.sh", stop=stop))
 
 
-def start(folder, system):
+def start(directory, system):
     if lacking := slurm.lacking():
         sys.exit(f"The cluster needs {lacking}.")
-    slurm.stop(folder)  # what a reboot left
-    if folder.exists() and any(folder.iterdir()):
-        sys.exit(f"{folder} is not empty.")
-    variables = {**modules.module_environment(system), **slurm.variables(folder), "SITEWHEELS_CLUSTER": str(folder)}
+    slurm.stop(directory)  # what a reboot left
+    if directory.exists() and any(directory.iterdir()):
+        sys.exit(f"{directory} is not empty.")
+    variables = {
+        **modules.module_environment(system),
+        **slurm.variables(directory),
+        "SITEWHEELS_CLUSTER": str(directory),
+    }
     variables["SITEWHEELS_CACHE"] = str(open_context().cache.root)
     variables["PATH"] = f"{Path(sys.executable).parent}:{os.environ['PATH']}"
-    slurm.start(folder)
-    (folder / "login.sh").write_text(login_script(variables))
+    slurm.start(directory)
+    (directory / "login.sh").write_text(login_script(variables))
 
 
 if __name__ == "__main__":

@@ -17,9 +17,19 @@ import re
 import shutil
 from pathlib import Path
 
-from sitewheels.context import open_context
-from sitewheels.environments.conda import SUBDIR, TRIPLE, conda_prefix, python_prefix
-from sitewheels.files import key_of
+from support import TEST_FILES
+
+from sitewheels.config.context import open_context
+from sitewheels.environments.conda.prefixes import (
+    compiler_path,
+    compiler_spec,
+    conda_prefix,
+    python_prefix,
+    sysroot_spec,
+)
+from sitewheels.platform.glibc import BASELINE_GLIBC
+from sitewheels.platform.python import PythonVersion
+from sitewheels.util.files import key_of
 
 SYSTEMS = ("lmod", "tcl")
 ENVIRONMENT_MODULES = Path("/usr/share/modules")
@@ -44,7 +54,7 @@ def system_variables(system):
     if system == "tcl":
         return {"MODULESHOME": str(ENVIRONMENT_MODULES), "LMOD_CMD": ""}
     home = conda_prefix(open_context(), "lmod", ["lmod"]) / "lmod" / "lmod"
-    # Lmod's own cache is in the home folder and would outlive a tree.
+    # Lmod's own cache is in the home directory and would outlive a tree.
     return {"MODULESHOME": str(home), "LMOD_CMD": str(home / "libexec" / "lmod"), "LMOD_IGNORE_CACHE": "yes"}
 
 
@@ -53,28 +63,28 @@ def module_environment(system="lmod"):
     cache = open_context().cache
     programs = _programs()
     name = f"modules-{system}-{key_of(programs, Path(__file__).read_text())}"
-    tree = cache.entry("tests", name, lambda folder: _write_tree(folder, system, programs))
+    tree = cache.entry(TEST_FILES, name, lambda directory: _write_tree(directory, system, programs))
     return {**system_variables(system), "MODULEPATH": str(tree / "Core")}
 
 
-def write_easybuild_tree(folder):
+def write_easybuild_tree(directory):
     """The same programs in a flat tree, where a name ends in its toolchain and loads that itself."""
     software = Path(module_environment()["MODULEPATH"]).with_name("software")
     for name, program in EASYBUILD.items():
         loads = [f"module load GCCcore/{version}" for version in name.split("-GCCcore-")[1:]]
-        write_module(folder, name, *loads, f"prepend-path PATH {tcl(software / program)}")
-    return folder
+        write_module(directory, name, *loads, f"prepend-path PATH {tcl(software / program)}")
+    return directory
 
 
-def write_module(folder, name, *lines):
-    (folder / name).parent.mkdir(parents=True, exist_ok=True)
-    (folder / name).write_text("\n".join(["#%Module", f"conflict {tcl(name.split('/')[0])}", *lines, ""]))
+def write_module(directory, name, *lines):
+    (directory / name).parent.mkdir(parents=True, exist_ok=True)
+    (directory / name).write_text("\n".join(["#%Module", f"conflict {tcl(name.split('/')[0])}", *lines, ""]))
 
 
-def write_sticky_module(folder, name, system, *lines):
-    write_module(folder, name, *lines, *(["add-property lmod sticky"] if system == "lmod" else []))
+def write_sticky_module(directory, name, system, *lines):
+    write_module(directory, name, *lines, *(["add-property lmod sticky"] if system == "lmod" else []))
     if system == "tcl":
-        (folder / name).with_name(".modulerc").write_text(f"#%Module\nmodule-tag sticky {name.split('/')[0]}\n")
+        (directory / name).with_name(".modulerc").write_text(f"#%Module\nmodule-tag sticky {name.split('/')[0]}\n")
 
 
 def tcl(text):
@@ -86,19 +96,19 @@ def _programs():
     context = open_context()
     programs = {"gcc/host": {name: shutil.which(real, path="/usr/bin") for name, real in COMPILERS.items()}}
     for version in ("9.3.0", "16"):
-        specs = [f"gxx_impl_{SUBDIR} {version}.*", f"sysroot_{SUBDIR} 2.17.*"]
-        folder = conda_prefix(context, f"gcc{version}", specs) / "bin"
+        specs = [compiler_spec("gxx", version), sysroot_spec(BASELINE_GLIBC)]
+        prefix = conda_prefix(context, f"gcc{version}", specs)
         names = {**COMPILERS, **{name: name for name in BINUTILS}}
-        programs[f"gcc/{version}"] = {name: folder / f"{TRIPLE}-{real}" for name, real in names.items()}
+        programs[f"gcc/{version}"] = {name: compiler_path(prefix, real) for name, real in names.items()}
     for version in ("1.53.0", "1.96.0"):
-        folder = conda_prefix(context, f"rust{version}", [f"rust {version}.*", f"sysroot_{SUBDIR} 2.17.*"]) / "bin"
-        programs[f"rust/{version}"] = {name: folder / name for name in ("cargo", "rustc", "rustdoc")}
+        directory = conda_prefix(context, f"rust{version}", [f"rust {version}.*", sysroot_spec(BASELINE_GLIBC)]) / "bin"
+        programs[f"rust/{version}"] = {name: directory / name for name in ("cargo", "rustc", "rustdoc")}
     for version in PYTHONS:
-        program = python_prefix(context, version) / "bin" / f"python{version}"
+        program = python_prefix(context, PythonVersion.parse(version)) / "bin" / f"python{version}"
         programs[f"python/{version}"] = dict.fromkeys(["python", "python3", program.name], program)
-    folder = conda_prefix(context, "apptainer", ["apptainer"]) / "bin"
+    directory = conda_prefix(context, "apptainer", ["apptainer"]) / "bin"
     programs["apptainer/1"] = {
-        program.name: program for program in folder.iterdir() if re.search("apptainer|squash", program.name)
+        program.name: program for program in directory.iterdir() if re.search("apptainer|squash", program.name)
     }
     return programs
 
@@ -110,8 +120,8 @@ def _write_tree(tree, system, programs):
             if file:
                 (tree / "software" / module / name).symlink_to(file)
 
-    def add(folder, module, *lines):
-        write_module(folder, module, f"prepend-path PATH {tcl(tree / 'software' / module)}", *lines)
+    def add(directory, module, *lines):
+        write_module(directory, module, f"prepend-path PATH {tcl(tree / 'software' / module)}", *lines)
 
     add(tree / "Core", "apptainer/1")
     for year, compilers in HIERARCHY.items():

@@ -13,10 +13,11 @@ from pathlib import Path
 import support
 
 from cluster import modules
-from sitewheels import wheels
-from sitewheels.context import open_context
+from sitewheels.config.context import open_context
 from sitewheels.environments.stacks import open_stack
 from sitewheels.environments.targets import open_target
+from sitewheels.platform.python import PythonVersion
+from sitewheels.wheel.archive import unpack
 
 PYTHON = ["StdEnv/2020", "python/{python}"]
 TOOLCHAIN = ["StdEnv/2020", "gcc/9.3.0", "rust/1.53.0", "python/{python}"]
@@ -34,7 +35,6 @@ def log_in(monkeypatch, variables):
 
 
 def log_in_with(monkeypatch, system):
-    support.require(system == "lmod" or modules.ENVIRONMENT_MODULES.is_dir(), "the Debian package environment-modules")
     log_in(monkeypatch, modules.module_environment(system))
 
 
@@ -44,12 +44,12 @@ def write_site(**tables):
 
 def target(python_version="3.11", **keys):
     write_site(targets={"it": keys})
-    return open_target(open_context(), "it", python_version).environment
+    return open_target(open_context(), "it", PythonVersion.parse(python_version)).environment
 
 
 def stack(python_version="3.11", **keys):
     write_site(stacks={"it": keys})
-    return open_stack(open_context(), "it", python_version).environment
+    return open_stack(open_context(), "it", PythonVersion.parse(python_version)).environment
 
 
 def output(environment, script, *words):
@@ -66,19 +66,19 @@ def echoed(environment, words):
 
 def witness(name="witness", *, abi3=True):
     """A copy of the project, with its recipe, that no cache has seen."""
-    folder = shutil.copytree(support.PROJECTS / "witness", Path(name).absolute())
-    shutil.copytree(folder / "recipe", "recipes/witness", dirs_exist_ok=True)
-    (folder / "unique").write_text(uuid.uuid4().hex)
+    directory = shutil.copytree(support.PROJECTS / "witness", Path(name).absolute())
+    shutil.copytree(directory / "recipe", "recipes/witness", dirs_exist_ok=True)
+    (directory / "unique").write_text(uuid.uuid4().hex)
     if not abi3:
-        (folder / "setup.cfg").unlink()
-    return folder
+        (directory / "setup.cfg").unlink()
+    return directory
 
 
 def report_of(wheel):
     """What the extension in a wheel of `witness` says about its build."""
-    wheels.unpack(Path(wheel), folder := Path(uuid.uuid4().hex))
+    unpack(Path(wheel), directory := Path(uuid.uuid4().hex))
     code = "import json, witness as w; print(json.dumps({**json.loads(w.REPORT), 'cc': w.CC, 'c++': w.CXX}))"
-    return json.loads(subprocess.check_output([sys.executable, "-c", code], cwd=folder))
+    return json.loads(subprocess.check_output([sys.executable, "-c", code], cwd=directory))
 
 
 def wait_for(condition):

@@ -47,13 +47,13 @@ def check_transformers():
 
 
 def check_transformers_load(path):
-    transformers, folder = _accepting_transformers(), os.path.dirname(kit.job()["originals"][path])
-    if not os.path.exists(os.path.join(folder, "tokenizer_config.json")):
+    transformers, directory = _accepting_transformers(), os.path.dirname(kit.job()["originals"][path])
+    if not os.path.exists(os.path.join(directory, "tokenizer_config.json")):
         raise kit.SkipTest("the target sees no tokenizer_config.json beside the file")
     try:
-        fast, times = _load_fast_and_slow(transformers, folder)
+        fast, times = _load_fast_and_slow(transformers, directory)
     except Exception as error:  # the file's own check decides whether the wheel is to blame
-        raise kit.SkipTest(f"transformers cannot load {folder}: {error}") from None
+        raise kit.SkipTest(f"transformers cannot load {directory}: {error}") from None
     kit.same("a batch against single texts", fast(TEXTS)["input_ids"], [fast(text)["input_ids"] for text in TEXTS])
     return times
 
@@ -152,14 +152,14 @@ def _accepting_transformers():
     return kit.optional("transformers")
 
 
-def _load_fast_and_slow(transformers, folder):
+def _load_fast_and_slow(transformers, directory):
     auto = transformers.AutoTokenizer
-    auto.from_pretrained(folder, trust_remote_code=False)  # imports the model's classes, which is not load time
-    fast, took = kit.timed(lambda: auto.from_pretrained(folder, trust_remote_code=False))
+    auto.from_pretrained(directory, trust_remote_code=False)  # imports the model's classes, which is not load time
+    fast, took = kit.timed(lambda: auto.from_pretrained(directory, trust_remote_code=False))
     if not fast.is_fast:
         raise kit.Failed(f"transformers fell back to the slow {type(fast).__name__}")
     try:
-        slow, slow_took = kit.timed(lambda: auto.from_pretrained(folder, use_fast=False, trust_remote_code=False))
+        slow, slow_took = kit.timed(lambda: auto.from_pretrained(directory, use_fast=False, trust_remote_code=False))
         other = "no slow class" if slow.is_fast else f"slow class {slow_took}"
     except Exception as error:
         other = f"slow class unusable ({type(error).__name__})"

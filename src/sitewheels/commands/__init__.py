@@ -1,1 +1,1 @@
-"""One module a command, each with `add_arguments(parser)` and `run(args, context)`."""
+"""The command line. Each command's module has `add_arguments(parser)` and `run(args, context)`."""

@@ -4,17 +4,14 @@ import argparse
 import shlex
 from pathlib import Path
 
-import cattrs
-
 from sitewheels.commands import options
-from sitewheels.context import Context, Outcome
-from sitewheels.errors import Refused
-from sitewheels.record import load_record
-from sitewheels.repair.grafting import Sources
-from sitewheels.repair.judge import Verdict, judge
-from sitewheels.repair.package import read_package
-from sitewheels.repair.places import Places
-from sitewheels.repair.report import describe_findings, describe_verdict
+from sitewheels.commands.documents import CheckDocument
+from sitewheels.commands.outcome import Outcome
+from sitewheels.commands.render.check import checked_wheel, render
+from sitewheels.config.context import Context
+from sitewheels.pipeline.repair import Loaders, check_wheels
+from sitewheels.platform.glibc import GlibcVersion
+from sitewheels.util.errors import Refused
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -24,44 +21,23 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     options.add_offline(parser)
 
 
+def read_loaders(args: argparse.Namespace, context: Context) -> Loaders:
+    return Loaders(context, None if args.glibc is None else GlibcVersion.parse(args.glibc), args.target)
+
+
 def run(args: argparse.Namespace, context: Context) -> Outcome:
-    sources = Sources(context.site.settings.exclude)
-    places = Places(context, args.glibc, args.target)
-    flags = ["--glibc", args.glibc] if args.glibc else ["--target", ",".join(args.target)] if args.target else []
-    flags += ["--site", str(args.site)] if args.site else []
-    lines, documents = [], []
-    for wheel in dict.fromkeys(args.wheels):
-        with context.cache.scratch("check") as work:
-            package = read_package(wheel, work)
-        cpu = load_record(wheel).cpu
-        verdicts = [
-            judge(package, each, sources, cpu=cpu, build_dirs=[context.cache.root]) for each in places.systems(wheel)
-        ]
-        floor = package.floor
-        warnings = dict.fromkeys(warning for verdict in verdicts for warning in verdict.warnings)
-        command = shlex.join(["sitewheels", "repair", str(wheel), *flags])
-        details = [line for verdict in verdicts for line in describe_verdict(verdict, command)]
-        lines += [f"{wheel.name}{f' (needs glibc {floor})' if floor else ''}"]
-        lines += [f"  {line}" for line in [*details, *describe_findings(warnings, "warning: ")]]
-        loads = not any(verdict.obstacles for verdict in verdicts)
-        documents.append(
-            {
-                "wheel": wheel,
-                "machine": package.machine,
-                "glibc": floor,
-                "loads": loads,
-                "targets": list(map(_document, verdicts)),
-            }
-        )
-    status = 0 if all(document["loads"] for document in documents) else Refused.status
-    return Outcome("\n".join(lines), {"wheels": documents}, status)
+    checked = check_wheels(context, args.wheels, read_loaders(args, context))
+    text = "\n".join(render(each, _repair_command(each.wheel, args)) for each in checked)
+    document: CheckDocument = {"wheels": list(map(checked_wheel, checked))}
+    return Outcome(text, document, 0 if all(each.loads for each in checked) else Refused.status)
 
 
-def _document(verdict: Verdict) -> dict[str, object]:
-    return {
-        "target": verdict.system,
-        "loads": not verdict.obstacles,
-        "curable": all(finding.curable for finding in verdict.obstacles),
-        "obstacles": cattrs.unstructure(verdict.obstacles),
-        "warnings": cattrs.unstructure(verdict.warnings),
-    }
+def _repair_command(wheel: Path, args: argparse.Namespace) -> str:
+    words = ["sitewheels", "repair", str(wheel)]
+    if args.glibc:
+        words += ["--glibc", args.glibc]
+    if args.target:
+        words += ["--target", ",".join(args.target)]
+    if args.site:
+        words += ["--site", str(args.site)]
+    return shlex.join(words)

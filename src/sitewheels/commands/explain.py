@@ -3,14 +3,16 @@
 import argparse
 import sys
 import textwrap
-from dataclasses import asdict, replace
+from dataclasses import replace
 from pathlib import Path
 
-from sitewheels import ui
-from sitewheels.context import Context, Outcome
-from sitewheels.diagnose.explain import Finding, explain_stream
-from sitewheels.diagnose.rulebook import rulebook
-from sitewheels.diagnose.site_modules import site_advice
+from sitewheels.commands.documents import ExplainDocument, LogFinding
+from sitewheels.commands.outcome import Outcome
+from sitewheels.config.context import Context
+from sitewheels.doctor.site_modules import site_advice
+from sitewheels.explain.matcher import Diagnosis, explain_stream
+from sitewheels.explain.rulebook import rulebook
+from sitewheels.util import ui
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -29,8 +31,8 @@ def run(args: argparse.Namespace, context: Context) -> Outcome:
             explanation = explain_stream(stream)
     findings = [_with_site_module(context, finding) for finding in explanation.findings]
     first = explanation.first_error
-    document = {
-        "findings": [asdict(finding) for finding in findings],
+    document: ExplainDocument = {
+        "findings": [_document(finding) for finding in findings],
         "first_error": {"line": first.line, "evidence": first.shown} if first else None,
     }
     if findings:
@@ -44,13 +46,24 @@ def run(args: argparse.Namespace, context: Context) -> Outcome:
     return Outcome(text, document, status=1)
 
 
-def _with_site_module(context: Context, finding: Finding) -> Finding:
-    name = next(rule.module for rule in rulebook().rule if rule.id == finding.rule)
+def _with_site_module(context: Context, finding: Diagnosis) -> Diagnosis:
+    name = next(rule.module for rule in rulebook().rule if rule.id == finding.name)
     advice = site_advice(context, name, finding.values) if name else []
-    return replace(finding, cure="\n".join([finding.cure, *advice]))
+    return replace(finding, hint="\n".join([finding.hint, *advice]))
 
 
-def _render(finding: Finding, heading: str) -> str:
-    cause = textwrap.fill(f"{heading}: {finding.cause}", 100, break_long_words=False, break_on_hyphens=False)
+def _document(finding: Diagnosis) -> LogFinding:
+    return {
+        "rule": finding.name,
+        "cause": finding.detail,
+        "cure": finding.hint,
+        "line": finding.line,
+        "evidence": finding.evidence,
+        "values": finding.values,
+    }
+
+
+def _render(finding: Diagnosis, heading: str) -> str:
+    cause = textwrap.fill(f"{heading}: {finding.detail}", 100, break_long_words=False, break_on_hyphens=False)
     evidence = textwrap.indent(finding.evidence, "  | ")
-    return f"{cause}\nLine {finding.line}:\n{evidence}\nCure:\n{textwrap.indent(finding.cure, '  ')}"
+    return f"{cause}\nLine {finding.line}:\n{evidence}\nFix:\n{textwrap.indent(finding.hint, '  ')}"

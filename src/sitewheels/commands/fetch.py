@@ -1,20 +1,20 @@
+"""`sitewheels fetch`."""
+
 import argparse
 
-from sitewheels.commands.build import add_arguments, read_order
-from sitewheels.context import Context, Outcome
-from sitewheels.pipeline.gather import Gatherer
-from sitewheels.pipeline.plan import describe_plan
-from sitewheels.pipeline.summary import summarise_fetch
-from sitewheels.repair import stage as repair
+from sitewheels.commands.build import add_arguments, read_request
+from sitewheels.commands.outcome import Outcome
+from sitewheels.commands.render.build import render_fetch
+from sitewheels.commands.render.plan import render_plan
+from sitewheels.config.context import Context
+from sitewheels.pipeline.dry_run import dry_run
+from sitewheels.pipeline.fetch import fetch_for_offline_build
 
 __all__ = ["add_arguments", "run"]
 
 
 def run(args: argparse.Namespace, context: Context) -> Outcome:
-    order = read_order(args, context)
+    request = read_request(args, context)
     if args.dry_run:
-        return describe_plan(context, order)
-    items = Gatherer(context, order, "fetch").gather()
-    if any(not item.error for item in items):
-        repair.prepare(context)
-    return summarise_fetch(context, items)
+        return render_plan(dry_run(context, request))
+    return render_fetch(fetch_for_offline_build(context, request), context.cache.root)

@@ -3,14 +3,15 @@
 import argparse
 from pathlib import Path
 
-from sitewheels import ui
+from sitewheels.commands.documents import ImageDocument, ImageListDocument
 from sitewheels.commands.options import add_offline
-from sitewheels.config.site import Place
-from sitewheels.config.values import python_version
-from sitewheels.context import Context, Outcome
+from sitewheels.commands.outcome import Outcome
+from sitewheels.commands.render.table import table
+from sitewheels.config.context import Context
+from sitewheels.config.site import EnvironmentConfig
 from sitewheels.environments.images import definitions, find_image
-from sitewheels.errors import BadInput, nearest
-from sitewheels.probe.facts import own_python
+from sitewheels.platform.python import PythonVersion
+from sitewheels.util.errors import BadInput, nearest
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -21,19 +22,27 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace, context: Context) -> Outcome:
-    python = python_version(args.python or next(iter(context.site.settings.python), own_python()))
+    python = PythonVersion.parse(args.python) if args.python else context.site.default_python
     known = definitions(context)
     if not args.name:
-        purposes = {name: find_image(context, Place(container=name), python).directive("about") for name in known}
-        return Outcome(ui.table(["name", "purpose"], purposes.items()), {"definitions": known})
+        purposes = {
+            name: find_image(context, EnvironmentConfig(container=name), python).directive("about") for name in known
+        }
+        listing: ImageListDocument = {"definitions": known}
+        return Outcome(table(["name", "purpose"], purposes.items()), listing)
     source = known.get(args.name) or Path(args.name).expanduser().absolute()
     if source.suffix != ".def" or not source.is_file():
-        raise BadInput(f"there is no definition {args.name!r}", cure=nearest(args.name, known))
+        raise BadInput(f"there is no definition {args.name!r}", hint=nearest(args.name, known))
     if args.out and args.out.is_dir():
-        raise BadInput(f"{args.out} is a folder", cure=f"Name a file, such as {args.out / source.stem}.sif.")
-    image = find_image(context, Place(container=str(source)), python)
+        raise BadInput(f"{args.out} is a directory", hint=f"Name a file, such as {args.out / source.stem}.sif.")
+    image = find_image(context, EnvironmentConfig(container=str(source)), python)
     sandbox = image.build()
     if args.out:
         image.save(args.out)
-    document = {"name": image.name, "definition": source, "sandbox": sandbox, "sif": args.out and args.out.absolute()}
+    document: ImageDocument = {
+        "name": image.name,
+        "definition": source,
+        "sandbox": sandbox,
+        "sif": args.out and args.out.absolute(),
+    }
     return Outcome(str(args.out or sandbox), document)

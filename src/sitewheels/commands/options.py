@@ -4,11 +4,11 @@ import argparse
 from collections.abc import Iterable
 from pathlib import Path
 
-from sitewheels.config.values import python_version
+from sitewheels.platform.python import PythonVersion
 
 
 def add_list(parser: argparse.ArgumentParser, flag: str, metavar: str, meaning: str) -> None:
-    """A flag that may be repeated, or given several values with commas."""
+    """Add a flag that may be repeated, or given several values with commas."""
     parser.add_argument(
         flag, action="extend", type=_split, default=[], metavar=metavar, help=f"{meaning}; repeat it or use commas"
     )
@@ -26,8 +26,21 @@ def add_offline(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--offline", action="store_true", help="use the cache alone, and name what it lacks")
 
 
-def pythons(values: Iterable[str]) -> list[str]:
-    return list(dict.fromkeys(python_version(value) for value in values))
+def add_wheelhouse(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--wheelhouse", type=Path, metavar="DIR", help="the wheelhouse (default: the site's)")
+
+
+def pythons(values: Iterable[str]) -> list[PythonVersion]:
+    return list(dict.fromkeys(map(PythonVersion.parse, values)))
+
+
+def reason(text: str) -> str:
+    """Parse the reason for an override or a yank. A wheel's name here means that the reason was left out."""
+    if not text.strip():
+        raise argparse.ArgumentTypeError("the reason may not be empty")
+    if text.endswith(".whl") and Path(text).is_file():
+        raise argparse.ArgumentTypeError(f"{text} is a wheel; give the reason first")
+    return " ".join(text.split())
 
 
 def _split(text: str) -> list[str]:

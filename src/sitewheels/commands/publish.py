@@ -5,17 +5,18 @@ import os
 from collections.abc import Iterator
 from pathlib import Path
 
-from sitewheels.context import Context, Outcome
-from sitewheels.errors import BadInput, Refused
-from sitewheels.publish import report
-from sitewheels.publish.layout import open_house
-from sitewheels.publish.options import add_wheelhouse, reason
-from sitewheels.publish.stage import publish
+from sitewheels.commands.options import add_wheelhouse, reason
+from sitewheels.commands.outcome import Outcome
+from sitewheels.commands.render import publish as report
+from sitewheels.config.context import Context
+from sitewheels.util.errors import BadInput, Refused
+from sitewheels.wheelhouse.layout import open_wheelhouse
+from sitewheels.wheelhouse.publish import publish
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
-        "wheels", nargs="*", type=Path, metavar="WHEEL", help="wheels, or folders to search (default: dist)"
+        "wheels", nargs="*", type=Path, metavar="WHEEL", help="wheels, or directories to search (default: dist)"
     )
     add_wheelhouse(parser)
     parser.add_argument(
@@ -25,29 +26,33 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace, context: Context) -> Outcome:
-    wheels = [wheel for path in args.wheels for wheel in _wheels_in(path)] or _wheels_in(Path("dist/"), folder=True)
+    wheels = [wheel for path in args.wheels for wheel in _wheels_at(path)] or _wheels_in(Path("dist/"))
     root = args.wheelhouse or context.site.wheelhouse
     decisions = publish(context.site, root, wheels, override=args.override or "", dry_run=args.dry_run)
-    house = open_house(root)
+    wheelhouse = open_wheelhouse(root)
     status = Refused.status if any(each.action == "refused" for each in decisions) else 0
     return Outcome(
-        report.render(house, decisions, args.dry_run), report.document(house, decisions, args.dry_run), status
+        report.render(wheelhouse, decisions, args.dry_run), report.document(wheelhouse, decisions, args.dry_run), status
     )
 
 
-def _wheels_in(path: Path, *, folder: bool = False) -> list[Path]:
-    """Oldest first, so that the latest of several builds gets the highest build tag."""
-    if not (folder or path.is_dir()):
-        return [path]
+def _wheels_at(path: Path) -> list[Path]:
+    return _wheels_in(path) if path.is_dir() else [path]
+
+
+def _wheels_in(path: Path) -> list[Path]:
+    """Return the wheels under a directory, oldest first, so that the latest build gets the highest build tag."""
     if wheels := sorted(_beneath(path), key=lambda wheel: (wheel.stat().st_mtime, wheel)):
         return wheels
-    raise BadInput(f"there are no wheels in {path}", cure="Run `sitewheels build` first, or name the wheels.")
+    raise BadInput(f"there are no wheels in {path}", hint="Run `sitewheels build` first, or name the wheels.")
 
 
 def _beneath(top: Path) -> Iterator[Path]:
-    """Not what hidden folders and wheelhouses hold, which `publish .` would otherwise meet."""
-    for folder, folders, files in os.walk(top):
-        folders[:] = [
-            name for name in folders if not (name.startswith(".") or Path(folder, name, "wheelhouse.json").exists())
+    """Yield the wheels under a directory, skipping hidden directories and wheelhouses so that `publish .` works."""
+    for directory, directories, files in os.walk(top):
+        directories[:] = [
+            name
+            for name in directories
+            if not (name.startswith(".") or Path(directory, name, "wheelhouse.json").exists())
         ]
-        yield from (Path(folder, name) for name in files if name.endswith(".whl") and not name.startswith("."))
+        yield from (Path(directory, name) for name in files if name.endswith(".whl") and not name.startswith("."))

@@ -3,19 +3,20 @@
 import argparse
 import os
 import shlex
-from dataclasses import replace
-from pathlib import Path
 
-from sitewheels import ui
 from sitewheels.commands import check, options
-from sitewheels.context import Context, Outcome
-from sitewheels.errors import BadInput, Refused
-from sitewheels.record import Record, Source, load_record, record_path, save_record
-from sitewheels.repair.contents import ORIGIN
-from sitewheels.repair.places import Places
-from sitewheels.repair.report import printable
-from sitewheels.repair.stage import Goal, Repaired, repair_wheel
-from sitewheels.wheels import parse_name, read_metadata
+from sitewheels.commands.documents import RepairDocument
+from sitewheels.commands.outcome import Outcome
+from sitewheels.commands.render.check import heading
+from sitewheels.config.context import Context
+from sitewheels.pipeline.repair import repair_wheels
+from sitewheels.repair.options import RepairOptions
+from sitewheels.repair.stage import Repaired
+from sitewheels.util import ui
+from sitewheels.util.errors import BadInput, Refused
+from sitewheels.util.findings import printable
+from sitewheels.wheel.linking import ORIGIN
+from sitewheels.wheel.record import record_path
 
 SHOWN_EDITS = 20
 
@@ -24,7 +25,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     check.add_arguments(parser)
     parser.add_argument(
         "--rpath", action="append", default=[], metavar="DIR",
-        help="look for libraries in this folder first, and copy none from it; may be repeated",
+        help="look for libraries in this directory first, and copy none from it; may be repeated",
     )  # fmt: skip
     parser.add_argument("--add-origin", action="store_true", help="also look beside each file ($ORIGIN)")
     options.add_list(parser, "--exclude", "PATTERN", "libraries to neither copy nor insist on")
@@ -32,75 +33,48 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace, context: Context) -> Outcome:
-    places, wheels = Places(context, args.glibc, args.target), list(dict.fromkeys(args.wheels))
+    loaders = check.read_loaders(args, context)
     rpaths = tuple(_rpath(entry) for text in args.rpath for entry in text.split(":"))
-    goal = Goal(
+    repair_options = RepairOptions(
         mode="portable" if all(map(ORIGIN.match, rpaths)) else "site",
         rpaths=rpaths,
         add_origin=args.add_origin,
         build_dirs=(context.cache.root,),
         exclude=tuple(args.exclude),
     )
-    _check_inputs(wheels)
-    lines, documents = [], []
-    for wheel in wheels:
-        earlier = load_record(wheel)
-        try:
-            with ui.step(f"repair {wheel.name}"):
-                done = repair_wheel(context, wheel, goal, args.out, places.systems(wheel))
-        except Refused as refusal:
-            ui.report(refusal)
-            documents.append({"input": wheel, "error": refusal.document()})
-            continue
-        _keep_record(wheel, earlier, done)
-        lines += _describe(done)
-        documents.append({"input": wheel, "wheel": done.wheel, "glibc": done.glibc, "edits": done.edits})
-    status = Refused.status if any("error" in document for document in documents) else 0
-    return Outcome("\n".join(lines), {"wheels": documents}, status)
+    document: RepairDocument = {"wheels": []}
+    lines, status = [], 0
+    for wheel, done in repair_wheels(context, args.wheels, loaders, repair_options, args.out).items():
+        if isinstance(done, Refused):
+            status = done.status
+            document["wheels"].append({"input": wheel, "error": done.document()})
+        else:
+            lines += _describe(done)
+            glibc = str(done.glibc or "")
+            document["wheels"].append({"input": wheel, "wheel": done.wheel, "glibc": glibc, "edits": done.edits})
+    return Outcome("\n".join(lines), document, status)
 
 
 def _rpath(entry: str) -> str:
     if ORIGIN.match(entry):
         return entry
     if not entry:
-        raise BadInput("--rpath was given an empty folder name", cure="Is a variable unset, or a module not loaded?")
-    folder = os.path.abspath(os.path.expanduser(entry))
-    if not os.path.isdir(folder):
-        ui.warn(f"--rpath {folder} is not a folder on this machine")
-    return folder
-
-
-def _check_inputs(wheels: list[Path]) -> None:
-    seen: dict[str, Path] = {}
-    for wheel in wheels:
-        parse_name(wheel.name)
-        read_metadata(wheel)
-        if (other := seen.setdefault(wheel.name.rpartition("-")[0], wheel)) != wheel:
-            cure = "Repair them one by one, each with its own --out."
-            raise BadInput(f"{other} and {wheel} could get the same name", cure=cure)
-
-
-def _keep_record(wheel: Path, earlier: Record, done: Repaired) -> None:
-    """Where the wheel came from carries over. Results belong to bytes, so new bytes have none."""
-    present = load_record(done.wheel)
-    results = present.results or (earlier.results if earlier.sha256 == present.sha256 else ())
-    source = earlier.source or Source(wheel.name, earlier.sha256)
-    repairs = (*earlier.repairs, *done.edits)
-    save_record(
-        done.wheel,
-        replace(earlier, sha256=present.sha256, source=source, glibc=done.glibc, repairs=repairs, results=results),
-    )
+        raise BadInput("--rpath was given an empty directory name", hint="Is a variable unset, or a module not loaded?")
+    directory = os.path.abspath(os.path.expanduser(entry))
+    if not os.path.isdir(directory):
+        ui.warn(f"--rpath {directory} is not a directory on this machine")
+    return directory
 
 
 def _describe(done: Repaired) -> list[str]:
-    heading = f"{done.wheel}{f' (needs glibc {done.glibc})' if done.glibc else ''}"
+    title = heading(str(done.wheel), done.glibc)
     if not done.edits:
-        return [heading, "  it needed no repair"]
+        return [title, "  it needed no repair"]
     shown = list(done.edits)
     if len(shown) > SHOWN_EDITS:
         shown[SHOWN_EDITS - 2 : -1] = [f"... {len(shown) - SHOWN_EDITS + 1} more, listed in {record_path(done.wheel)}"]
     return [
-        heading,
+        title,
         *(f"  {printable(edit)}" for edit in shown),
         f"Test it before you publish it: sitewheels smoke {shlex.quote(str(done.wheel))}",
     ]

@@ -3,18 +3,20 @@
 import argparse
 from pathlib import Path
 
-import cattrs
-
 from sitewheels.commands import options
-from sitewheels.context import Context, Outcome
-from sitewheels.errors import BadInput
-from sitewheels.files import write_text
-from sitewheels.smoke.beside import parse_requirement
-from sitewheels.smoke.junit import junit_xml
-from sitewheels.smoke.report import render
-from sitewheels.smoke.stage import smoke_wheel, verdict
-from sitewheels.smoke.trial import DEFAULT_TIMEOUT_SECONDS, Options
-from sitewheels.wheels import parse_name, read_metadata
+from sitewheels.commands.documents import SmokeDocument
+from sitewheels.commands.outcome import Outcome
+from sitewheels.commands.render.junit import junit_xml
+from sitewheels.commands.render.smoke import render
+from sitewheels.config.context import Context
+from sitewheels.pipeline.smoke import smoke_and_record
+from sitewheels.smoke.run import DEFAULT_TIMEOUT_SECONDS, SmokeOptions
+from sitewheels.smoke.stage import exit_status
+from sitewheels.util.errors import BadInput
+from sitewheels.util.files import write_text
+from sitewheels.wheel.metadata import parse_requirement
+from sitewheels.wheel.record import CONVERTER
+from sitewheels.wheel.wheel import Wheel
 
 LONGEST_TIMEOUT_SECONDS = 86_400
 
@@ -41,32 +43,33 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace, context: Context) -> Outcome:
     if not 0 < args.timeout <= LONGEST_TIMEOUT_SECONDS:
-        raise BadInput(f"--timeout cannot be {args.timeout:g}", cure="Give seconds, above 0 and at most a day.")
+        raise BadInput(f"--timeout cannot be {args.timeout:g}", hint="Give seconds, above 0 and at most a day.")
     targets, pythons = context.site.target_names(args.target), options.pythons(args.python)
     files, extras = tuple(map(_tokenizer_file, args.tokenizer)), tuple(map(parse_requirement, args.extras))
-    chosen = Options(files, extras, args.timeout, companions=tuple(args.wheels))
-    for wheel in args.wheels:  # a slip in the last should not wait for the jobs of the first
-        parse_name(wheel.name)
-        read_metadata(wheel)
+    chosen = SmokeOptions(files, extras, args.timeout, companions=tuple(args.wheels))
+    # All are opened first, so that a mistake in the last does not wait for the jobs of the first.
+    wheels = [Wheel.open(path) for path in dict.fromkeys(args.wheels)]
     if args.junit and args.junit.is_dir():
-        raise BadInput(f"--junit: {args.junit} is a folder", cure="Name a file, such as smoke.xml.")
-    tried = {
-        wheel: smoke_wheel(context, wheel, targets, pythons=pythons, options=chosen)
-        for wheel in dict.fromkeys(args.wheels)
-    }
+        raise BadInput(f"--junit: {args.junit} is a directory", hint="Name a file, such as smoke.xml.")
+    tried = {wheel.path: smoke_and_record(context, wheel, targets, pythons, chosen) for wheel in wheels}
     if args.junit:
         write_text(args.junit, junit_xml(tried))
-    statuses = {wheel: verdict(results, named=bool(args.target)) for wheel, results in tried.items()}
-    documents = [
-        {"wheel": wheel, "passed": not statuses[wheel], "results": cattrs.unstructure(results)}
-        for wheel, results in tried.items()
-    ]
+    statuses = {wheel: exit_status(results, targets_were_named=bool(args.target)) for wheel, results in tried.items()}
+    document: SmokeDocument = {
+        "wheels": [
+            {"wheel": wheel, "passed": not statuses[wheel], "results": list(map(CONVERTER.unstructure, results))}
+            for wheel, results in tried.items()
+        ]
+    }
     words = {0: "passed", 1: "did not pass", 3: "could not be tried on every target"}
     text = "\n\n".join(f"{render(tried[wheel])}\n\n{wheel.name} {words[status]}" for wheel, status in statuses.items())
-    return Outcome(text, {"wheels": documents}, min(filter(None, statuses.values()), default=0))
+    return Outcome(text, document, min(filter(None, statuses.values()), default=0))
 
 
 def _tokenizer_file(path: Path) -> Path:
-    """Not resolved: in a Hugging Face cache the file is a link, and the rest of the model lies beside the link."""
+    """Return the tokenizer.json that an argument names.
+
+    Symbolic links are not resolved: in a Hugging Face cache the rest of the model lies beside the link.
+    """
     path = path.expanduser().absolute()
     return path / "tokenizer.json" if path.is_dir() else path

@@ -4,22 +4,21 @@ import argparse
 from collections.abc import Iterator, Sequence
 
 from sitewheels.commands import options
-from sitewheels.config.values import CPU_LEVELS
-from sitewheels.context import Context, Outcome
-from sitewheels.errors import BadInput, Refused, Unusable, nearest
-from sitewheels.publish.audit import Finding
-from sitewheels.publish.editing import editing
-from sitewheels.publish.layout import FOLDER_LEVELS, existing_house
-from sitewheels.publish.options import add_wheelhouse
-from sitewheels.publish.verification import check_targets, check_tree
+from sitewheels.commands.documents import VerifyDocument
+from sitewheels.commands.outcome import Outcome
+from sitewheels.config.context import Context
+from sitewheels.platform.cpu import CpuLevel
+from sitewheels.util.errors import Refused, Unusable
+from sitewheels.util.findings import Finding, any_failed
+from sitewheels.wheelhouse.layout import DIRECTORY_LEVELS, existing_wheelhouse
+from sitewheels.wheelhouse.verification import verify
 
-CHECKS = ("hashes", "index", "permissions", "targets", "installers", "dependencies", "public")
-MOST_LINES = 20
+MAX_LINES = 20
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("patterns", nargs="*", metavar="PATTERN", help="project names or globs (default: all)")
-    add_wheelhouse(parser)
+    options.add_wheelhouse(parser)
     parser.add_argument(
         "--rebuild", action="store_true", help="first make the index again, adopting wheels that have no record"
     )
@@ -32,36 +31,39 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace, context: Context) -> Outcome:
     targets, pythons = context.site.target_names(args.target), options.pythons(args.python)
-    for level in args.cpu:
-        if level not in FOLDER_LEVELS:
-            raise BadInput(f"there is no CPU level {level!r}", cure=nearest(level, CPU_LEVELS))
-    house = existing_house(args.wheelhouse or context.site.wheelhouse)
-    if args.rebuild:
-        with editing(house.root, rebuild=True) as editor:
-            house = editor.house
-    elif not house.description:
-        cure = "`sitewheels verify --rebuild` adopts it where it is, and moves or changes no wheel."
-        raise Refused(f"{house.root} has wheels but no index", cure=cure)
-    projects, findings = check_tree(house, args.patterns)
-    if args.files_only:
-        findings += [Finding(check, "skipped", "--files-only") for check in CHECKS[-3:]]
-    else:
-        findings += check_targets(context, house, projects, targets, pythons, [FOLDER_LEVELS[e] for e in args.cpu])
-    findings = sorted(dict.fromkeys(findings), key=lambda each: CHECKS.index(each.check))
-    failed, unusable = any(e.status == "failed" for e in findings), any(e.check == "targets" for e in findings)
-    status = Refused.status if failed else Unusable.status if unusable else 0
-    document = {"wheelhouse": house.root, "findings": [vars(each) for each in findings]}
+    levels = [DIRECTORY_LEVELS.get(name) or CpuLevel.parse(name) for name in args.cpu]
+    wheelhouse = existing_wheelhouse(args.wheelhouse or context.site.wheelhouse)
+    findings = verify(
+        context,
+        wheelhouse,
+        args.patterns,
+        rebuild=args.rebuild,
+        targets=[] if args.files_only else targets,
+        pythons=pythons,
+        levels=levels,
+    )
+    status = 0
+    if any_failed(findings):
+        status = Refused.status
+    elif any(each.name == "targets" for each in findings):
+        status = Unusable.status
+    document: VerifyDocument = {
+        "wheelhouse": wheelhouse.root,
+        "findings": [
+            {"check": each.name, "status": each.status, "detail": each.detail, "cure": each.hint} for each in findings
+        ],
+    }
     return Outcome("\n".join(_lines(findings)), document, status)
 
 
 def _lines(findings: Sequence[Finding]) -> Iterator[str]:
     groups: dict[tuple[str, str, str], list[str]] = {}
     for each in findings:
-        groups.setdefault((each.check, each.status, each.cure), []).append(each.detail)
-    for (check, status, cure), details in groups.items():
-        more = [f"and {len(details) - MOST_LINES} more, which --json lists"] if len(details) > MOST_LINES else []
-        yield from (f"{status:8}{check:14}{detail}" for detail in [*details[:MOST_LINES], *more])
-        if cure:
-            yield f"{'':22}{cure}"
+        groups.setdefault((each.name, each.status, each.hint), []).append(each.detail)
+    for (check, status, hint), details in groups.items():
+        more = [f"and {len(details) - MAX_LINES} more, which --json lists"] if len(details) > MAX_LINES else []
+        yield from (f"{status:8}{check:14}{detail}" for detail in [*details[:MAX_LINES], *more])
+        if hint:
+            yield f"{'':22}{hint}"
     statuses = [each.status for each in findings]
     yield "\n" + ", ".join(f"{statuses.count(each)} {each}" for each in ("failed", "warning", "skipped", "passed"))

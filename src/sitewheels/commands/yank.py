@@ -2,10 +2,11 @@
 
 import argparse
 
-from sitewheels.commands.options import add_list
-from sitewheels.context import Context, Outcome
-from sitewheels.publish.options import add_wheelhouse, reason
-from sitewheels.publish.withdrawal import yank
+from sitewheels.commands.documents import YankDocument, YankedWheel
+from sitewheels.commands.options import add_list, add_wheelhouse, reason
+from sitewheels.commands.outcome import Outcome
+from sitewheels.config.context import Context
+from sitewheels.wheelhouse.yank import yank
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -25,11 +26,12 @@ def run(args: argparse.Namespace, context: Context) -> Outcome:
     )
     lines = [f"{(would if args.dry_run else did) if changed else was} {entry.path}" for entry, changed in done]
     if not (args.undo or args.dry_run):
-        # The same words would also bring back what was withdrawn earlier, for another reason.
+        # The same command with --undo would also restore wheels that were yanked earlier, for another reason.
         how = "the same command with --undo" if all(changed for _, changed in done) else "`yank --undo FILE...`"
         lines.append(f"Nothing is deleted: {how} brings them back.")
-    wheels = [
+    wheels: list[YankedWheel] = [
         {"path": entry.path, "sha256": entry.sha256, "action": did if changed else "unchanged"}
         for entry, changed in done
     ]
-    return Outcome("\n".join(lines), {"wheelhouse": root.absolute(), "dry_run": args.dry_run, "wheels": wheels})
+    document: YankDocument = {"wheelhouse": root.absolute(), "dry_run": args.dry_run, "wheels": wheels}
+    return Outcome("\n".join(lines), document)

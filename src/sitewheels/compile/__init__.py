@@ -1,1 +1,1 @@
-"""From fetched sources to a raw wheel, with no network."""
+"""The compile stage: turns a fetched source into a raw wheel, with no network."""

@@ -1,16 +1,14 @@
-"""Compiler flags: the stack's own without those that tie a wheel to one machine, the CPU level's and the recipe's."""
+"""Compiler flags, from the stack, the CPU level and the recipe."""
 
 import re
 import shlex
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 
-from packaging.version import Version
-
 from sitewheels.compile.inputs import Inputs
-from sitewheels.environments.stacks import Toolchain
-from sitewheels.errors import BadInput
-from sitewheels.probe.cpu import LEVELS
+from sitewheels.platform.architecture import X86_64, Architecture
+from sitewheels.platform.cpu import CpuLevel
+from sitewheels.util.errors import BadInput
 
 # Instruction sets, and LTO, whose objects rustc cannot link.
 _MACHINE_SPECIFIC = re.compile(
@@ -22,6 +20,8 @@ _GCC_NAMES = {"pni": "sse3", "sse4_1": "sse4.1", "sse4_2": "sse4.2", "lahf_lm": 
 
 @dataclass(frozen=True)
 class Flags:
+    """Flags for each tool of a compile. Adding two sets appends the second's flags to the first's."""
+
     rust: tuple[str, ...] = ()  # for every crate that goes into the wheel
     extension: tuple[str, ...] = ()  # for rustc, when it links the extension
     c: tuple[str, ...] = ()
@@ -39,7 +39,10 @@ class Flags:
 
 
 def flags_for(inputs: Inputs) -> Flags:
-    flags = inherited_flags(inputs.stack.toolchain.flags) + _for_cpu(inputs.cpu, inputs.stack.toolchain.facts.machine)
+    """Return the flags for a compile, before the profile adds its own."""
+    flags = inherited_flags(inputs.stack.toolchain.flags) + _for_cpu(
+        inputs.cpu, inputs.stack.toolchain.platform.architecture
+    )
     # Stripped by the linker: that needs no further tool, and comes before patchelf as it must.
     # Not `-s` for Rust: GCC would put it before rustc's own --strip-debug, and the last one wins.
     flags += Flags(extension=("-Clink-arg=-Wl,--strip-all",), ld=("-s",))
@@ -48,17 +51,9 @@ def flags_for(inputs: Inputs) -> Flags:
     return flags
 
 
-def linker_flags(toolchain: Toolchain) -> list[str]:
-    # From 1.90 Rust would use its own lld, and bypass the stack's linker and its wrappers.
-    own_lld = toolchain.rust_version >= Version("1.90") and toolchain.facts.machine == "x86_64"
-    return [f"-Clinker={toolchain.cc.path}", *["-Clinker-features=-lld"] * own_lld]
-
-
-def baseline_cpu(machine: str) -> str:
-    return {"x86_64": "x86-64", "ppc64le": "ppc64le"}.get(machine, "generic")
-
-
 def inherited_flags(variables: Mapping[str, str]) -> Flags:
+    """Read the stack's CFLAGS and the like, leaving out the flags that would tie a wheel to one processor."""
+
     def portable(*names: str) -> tuple[str, ...]:
         text = re.sub(r"(-C|--codegen)[ =]+", "-C", " ".join(variables.get(name, "") for name in names))
         try:
@@ -70,12 +65,12 @@ def inherited_flags(variables: Mapping[str, str]) -> Flags:
     return Flags(rust=portable("RUSTFLAGS"), c=c, cxx=cxx, ld=portable("LDFLAGS"))
 
 
-def _for_cpu(cpu: str, machine: str) -> Flags:
-    if machine != "x86_64":
-        if cpu != "generic":
-            raise BadInput(f"--cpu {cpu} is for x86-64, and the stack is on {machine}")
+def _for_cpu(cpu: CpuLevel, architecture: Architecture) -> Flags:
+    if architecture != X86_64:
+        if cpu != CpuLevel.GENERIC:
+            raise BadInput(f"--cpu {cpu} is for x86-64, and the stack is on {architecture}")
         return Flags()
-    # Named even for generic, since a site's GCC may default to more; and spelt out, since GCC knows levels from 11.
-    features = [flag for level, flags in LEVELS.items() if cpu != "generic" and level <= cpu for flag in flags]
-    c = ("-march=x86-64", *(f"-m{_GCC_NAMES.get(feature, feature)}" for feature in features))
-    return Flags(rust=() if cpu == "generic" else (f"-Ctarget-cpu={cpu}",), c=c, cxx=c)
+    # -march is given even for generic, since a site's GCC may default to more. Each feature is named, since GCC knows
+    # the levels only from version 11.
+    c = ("-march=x86-64", *(f"-m{_GCC_NAMES.get(feature, feature)}" for feature in cpu.features))
+    return Flags(rust=() if cpu == CpuLevel.GENERIC else (f"-Ctarget-cpu={cpu}",), c=c, cxx=c)

@@ -1,4 +1,4 @@
-"""All that one compile reads."""
+"""The inputs of one compile."""
 
 from dataclasses import dataclass
 from pathlib import Path
@@ -7,21 +7,25 @@ from sitewheels.config.recipe import Rule
 from sitewheels.environments.stacks import Stack
 from sitewheels.fetch.crates import Prepared
 from sitewheels.fetch.source import Source
+from sitewheels.platform.cpu import CpuLevel
+from sitewheels.platform.python import PythonVersion
 
 
 @dataclass(frozen=True)
 class Inputs:
+    """Everything that one compile reads. All of it is in the cache, so the compile needs no network."""
+
     source: Source
     rules: tuple[Rule, ...]  # for this release and profile
     stack: Stack
     prepared: Prepared
     backend: Path
     profile: str
-    cpu: str
+    cpu: CpuLevel
 
     @property
-    def python(self) -> str:
-        return self.stack.toolchain.facts.python
+    def python(self) -> PythonVersion:
+        return self.stack.toolchain.platform.python
 
     def __str__(self) -> str:
         return f"{self.source} for Python {self.python} with {self.stack.name}"

@@ -1,18 +1,17 @@
-"""Profiles: how far a build departs from the source as released, for speed."""
+"""Profiles: how far a build departs from the source as released, to make the wheel faster."""
 
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Any
 
-from sitewheels.compile import allocator, pgo
+from sitewheels.compile.build_directory import BuildDirectory
 from sitewheels.compile.flags import Flags
 from sitewheels.compile.inputs import Inputs
-from sitewheels.compile.workshop import Workshop
+from sitewheels.compile.rust import allocator, pgo
+from sitewheels.config.context import Context
 from sitewheels.config.recipe import Rule
-from sitewheels.context import Context
 from sitewheels.fetch.crates import Crate
 from sitewheels.fetch.source import Source
-from sitewheels.files import code_key
+from sitewheels.probe.protocol import CompileReply
 
 PROFILES = ("upstream", "tuned", "pgo")
 # Through cargo, which then also has every dependency carry the bitcode that LTO needs.
@@ -20,18 +19,19 @@ WHOLE_PROGRAM = Flags(env={"CARGO_PROFILE_RELEASE_LTO": "fat", "CARGO_PROFILE_RE
 
 
 def default_profile(source: Source) -> str:
+    """Return the profile of the last rule that names one for this release, or else `upstream`."""
     chosen = [rule.default_profile for rule in source.recipe.rules_for(source.project.version)]
     return next(filter(None, reversed(chosen)), "upstream")
 
 
 def fetch_sources(context: Context, rules: Sequence[Rule], profile: str) -> None:
-    """What a profile needs on any stack."""
+    """Download the sources that a profile adds, whichever stack will compile them."""
     if profile != "upstream" and any(rule.allocator for rule in rules):
         allocator.fetch_sources(context)
 
 
 def prepare(context: Context, inputs: Inputs) -> None:
-    """Part of fetching: refuse a stack that cannot do the profile, and get what it needs."""
+    """Download all that a profile needs, and raise an error if the stack cannot build with it."""
     fetch_sources(context, inputs.rules, inputs.profile)
     if _is_guided(inputs):
         pgo.workload(context, inputs)
@@ -39,37 +39,41 @@ def prepare(context: Context, inputs: Inputs) -> None:
 
 
 def profile_key(context: Context, inputs: Inputs) -> object:
-    """What else decides the bytes under this profile."""
-    code = _is_tuned(inputs) and code_key(
-        *(f"compile/{name}" for name in ("profiles.py", "allocator.py", "allocator.c", "pgo.py"))
-    )
-    return [inputs.profile, code, _has_allocator(inputs), _is_guided(inputs) and pgo.workload_key(context, inputs)]
+    """Return what decides the compiled bytes under this profile, beyond the source, stack and flags."""
+    workload = pgo.workload_key(context, inputs) if _is_guided(inputs) else None
+    return [inputs.profile, _has_allocator(inputs), workload]
 
 
 def deviations(context: Context, inputs: Inputs) -> list[str]:
-    listed = ["fat LTO and one codegen unit"] * _is_tuned(inputs)
-    listed += [allocator.DEVIATION] * _has_allocator(inputs)
-    return [*listed, pgo.deviation(context, inputs)] if _is_guided(inputs) else listed
+    """Describe, for the record, how the profile departs from the source as released."""
+    listed = []
+    if _is_tuned(inputs):
+        listed.append("fat LTO and one codegen unit")
+    if _has_allocator(inputs):
+        listed.append(allocator.DEVIATION)
+    if _is_guided(inputs):
+        listed.append(pgo.deviation(context, inputs))
+    return listed
 
 
 def added_crates(inputs: Inputs) -> list[Crate]:
-    """What the profile links in beyond the source's own lock."""
-    return [allocator.MIMALLOC] * _has_allocator(inputs)
+    """Return the crates that the profile links in beyond those in the source's own lock."""
+    return [allocator.MIMALLOC] if _has_allocator(inputs) else []
 
 
-def compile_with_profile(workshop: Workshop, flags: Flags, out: Path) -> tuple[Flags, dict[str, Any]]:
-    """Leave the raw wheel in `out`; return the flags used and the probe's report."""
-    if _is_tuned(workshop.inputs):
+def compile_with_profile(build_directory: BuildDirectory, flags: Flags, out: Path) -> tuple[Flags, CompileReply]:
+    """Compile with the profile's optimisations into `out`. Return the flags used and the probe's reply."""
+    if _is_tuned(build_directory.inputs):
         flags = WHOLE_PROGRAM + flags
-    if _has_allocator(workshop.inputs):
-        flags += allocator.build(workshop, flags)
-    if _is_guided(workshop.inputs):
-        flags += pgo.train(workshop, flags)
-    return flags, workshop.compile(flags, out)
+    if _has_allocator(build_directory.inputs):
+        flags += allocator.build(build_directory, flags)
+    if _is_guided(build_directory.inputs):
+        flags += pgo.train(build_directory, flags)
+    return flags, build_directory.compile(flags, out)
 
 
 def _is_tuned(inputs: Inputs) -> bool:
-    """A package with no Rust, such as a dependency of the one asked for, is built as released."""
+    """Return whether optimisations apply. A package with no Rust is always built as released."""
     return inputs.profile != "upstream" and bool(inputs.source.project.manifest)
 
 

@@ -4,45 +4,46 @@ import re
 import shutil
 from pathlib import Path
 
-from packaging.version import Version
-
-from sitewheels import __version__, wheels
+from sitewheels import __version__
 from sitewheels.compile.stage import Compiled
 from sitewheels.fetch.crates import Crate
 from sitewheels.fetch.source import Source
-from sitewheels.files import write_json
+from sitewheels.platform.cpu import CpuLevel
+from sitewheels.util.files import write_json
+from sitewheels.wheel.archive import dist_info, pack, unpack
+from sitewheels.wheel.name import parse_name, renamed, spelt_project
 
 SBOM = "sitewheels.cdx.json"
 TOOLS = ("rustc", "cargo", "cc", "c++", "python", "backend")
 
 
-def stamp(wheel: Path, label: str, work: Path, sbom: dict[str, object] | None = None) -> Path:
-    """A copy in `work` whose file name, folders and METADATA all carry the label."""
-    name, version, *rest = wheel.name.split("-")
-    labelled = f"{version}{'.' if Version(version).local else '+'}{label}"
-    tree = work / "stamped"
-    wheels.unpack(wheel, tree)
-    for folder in [wheels.dist_info(tree), *tree.glob(f"{wheels.dist_info(tree).stem}.data")]:
-        folder.rename(tree / f"{name}-{labelled}{folder.suffix}")
-    metadata = wheels.dist_info(tree) / "METADATA"
+def add_label(wheel: Path, label: str, work: Path, sbom: dict[str, object] | None = None) -> Path:
+    """Return a copy of a wheel in `work` that has the site's local version label, and the SBOM if one is given."""
+    name, version = spelt_project(wheel.name), parse_name(wheel.name).version
+    labelled = f"{version}.{label}" if version.local else f"{version}+{label}"
+    tree = work / "relabelled"
+    unpack(wheel, tree)
+    for directory in [dist_info(tree), *tree.glob(f"{dist_info(tree).stem}.data")]:
+        directory.rename(tree / f"{name}-{labelled}{directory.suffix}")
+    metadata = dist_info(tree) / "METADATA"
     metadata.write_bytes(
         re.sub(rb"(?im)^Version:[^\r\n]*", f"Version: {labelled}".encode(), metadata.read_bytes(), count=1)
     )
     if sbom:
-        # maturin's own names the build folder and the time, and lists crates that were never compiled.
-        for made_by_backend in (wheels.dist_info(tree) / "sboms").glob("*.cyclonedx.json"):
+        # maturin's own SBOM names the build directory and the time, and lists crates that were never compiled.
+        for made_by_backend in (dist_info(tree) / "sboms").glob("*.cyclonedx.json"):
             made_by_backend.unlink()
-        write_json(wheels.dist_info(tree) / "sboms" / SBOM, sbom)
-    stamped = work / "-".join([name, labelled, *rest])
-    wheels.pack(tree, stamped)
+        write_json(dist_info(tree) / "sboms" / SBOM, sbom)
+    relabelled = work / renamed(wheel.name, version=labelled)
+    pack(tree, relabelled)
     shutil.rmtree(tree)
-    return stamped
+    return relabelled
 
 
-def make_sbom(source: Source, compiled: Compiled, cpu: str) -> dict[str, object]:
-    """CycloneDX with no time, serial number or path, so that the wheel stays reproducible."""
-    name, build = wheels.parse_name(compiled.wheel.name), compiled.build
-    purl = f"pkg:pypi/{name.name}@{name.version}"
+def make_sbom(source: Source, compiled: Compiled, cpu: CpuLevel) -> dict[str, object]:
+    """Return a CycloneDX SBOM. It has no time, serial number or path, so that the wheel stays reproducible."""
+    name, build = parse_name(compiled.wheel.name), compiled.build
+    purl = f"pkg:pypi/{name.project}@{name.version}"
     components = [_component(crate) for crate in compiled.crates]
     tools = {"sitewheels": __version__, **{tool: build.toolchain[tool] for tool in TOOLS if tool in build.toolchain}}
     properties = [("source-sha256", source.sha256), ("profile", build.profile), ("cpu", cpu)]
@@ -55,7 +56,7 @@ def make_sbom(source: Source, compiled: Compiled, cpu: str) -> dict[str, object]
             "component": {
                 "type": "library",
                 "bom-ref": purl,
-                "name": name.name,
+                "name": name.project,
                 "version": str(name.version),
                 "purl": purl,
             },

@@ -1,4 +1,4 @@
-"""The compile stage, cached by all that decides its result."""
+"""The compile stage. Its result is cached under a hash of everything that decides it."""
 
 import json
 import shutil
@@ -6,91 +6,96 @@ import time
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-import cattrs
-
-from sitewheels.cache import COMPLETE
 from sitewheels.compile import profiles
+from sitewheels.compile.build_directory import BuildDirectory
 from sitewheels.compile.flags import Flags, flags_for
 from sitewheels.compile.inputs import Inputs
-from sitewheels.compile.workshop import Workshop
-from sitewheels.context import Context
-from sitewheels.environments.facts import runs_on_python
-from sitewheels.errors import BuildFailed, redact
+from sitewheels.config.context import Context
 from sitewheels.fetch.backend import backend_versions
 from sitewheels.fetch.crates import Crate
-from sitewheels.files import code_key, key_of, sha256_of, write_json
-from sitewheels.record import Build
-from sitewheels.wheels import parse_name
+from sitewheels.platform.tags import pythons_accepting
+from sitewheels.util.cache_kinds import BUILDS, COMPILED
+from sitewheels.util.errors import BuildFailed, redact
+from sitewheels.util.files import key_of, sha256_of, write_json
+from sitewheels.wheel.compatibility import DeclaredWheel, fits_python
+from sitewheels.wheel.name import parse_name
+from sitewheels.wheel.record import CONVERTER, Build
 
 REPORT = "compiled.json"
 
 
 @dataclass(frozen=True)
 class Compiled:
+    """A raw wheel in the cache, and what is known of how it was compiled."""
+
     wheel: Path  # raw: no label, not repaired
     build: Build
     crates: tuple[Crate, ...]  # that went into it
     library_dirs: dict[str, str]  # by soname, on the stack; copies are in `libraries` beside the wheel
 
     @property
+    def declared(self) -> DeclaredWheel:
+        return DeclaredWheel(parse_name(self.wheel.name).tags)
+
+    @property
     def serves_any_python(self) -> bool:
-        return any(tag.abi in ("abi3", "none") for tag in parse_name(self.wheel.name).tags)
+        """Whether it is an abi3 or pure-Python wheel, which more than one Python version can install."""
+        return len(pythons_accepting(self.declared.tags) - {self.build.python}) > 1
 
 
 def compile_wheel(context: Context, inputs: Inputs) -> Compiled:
+    """Compile a source, unless the cache has the result."""
     if compiled := find_compiled(context, inputs):
         return compiled
     shared, own = _keys(context, inputs)
-    return _load(context.cache.entry("compiled", f"{shared}-{own}", lambda out: _compile(context, inputs, out)))
+    return _load(context.cache.entry(COMPILED, f"{shared}-{own}", lambda out: _compile(context, inputs, out)))
 
 
 def find_compiled(context: Context, inputs: Inputs) -> Compiled | None:
-    """An earlier result: this very build's, or an abi3 wheel that was built alike with another Python."""
+    """Return the cached result of this build, or an abi3 wheel from the same build with another Python."""
     shared, own = _keys(context, inputs)
-    others = sorted(marker.parent.name for marker in (context.cache.root / "compiled").glob(f"{shared}-*/{COMPLETE}"))
-    for name in [f"{shared}-{own}", *others]:
-        if folder := context.cache.find("compiled", name):
-            compiled = _load(folder)
-            fits = compiled.serves_any_python and runs_on_python(parse_name(compiled.wheel.name).tags, inputs.python)
-            if name.endswith(own) or fits:
+    if own_entry := context.cache.find(COMPILED, f"{shared}-{own}"):
+        return _load(own_entry)
+    for name in context.cache.names(COMPILED, f"{shared}-*"):
+        if entry := context.cache.find(COMPILED, name):
+            compiled = _load(entry)
+            if compiled.serves_any_python and fits_python(compiled.declared, inputs.python):
                 return compiled
     return None
 
 
-def workshop_for(context: Context, inputs: Inputs) -> Workshop:
+def build_directory_for(context: Context, inputs: Inputs) -> BuildDirectory:
+    """Return the build directory. Local builds for several Pythons share one, and remote ones run side by side."""
     shared, own = _keys(context, inputs)
-    # On a cluster the Pythons compile side by side; here, one after another on the same crates.
     name = f"{shared}-{own}" if inputs.stack.environment.remote else shared
-    return Workshop(context, inputs, context.cache.root / "builds" / name)
+    return BuildDirectory(context, inputs, context.cache.path(BUILDS, name))
 
 
 def _keys(context: Context, inputs: Inputs) -> tuple[str, str]:
-    """What all Pythons of a build share, and what is this one's own."""
-    toolchain, facts = inputs.stack.toolchain, inputs.stack.toolchain.facts
+    """Return two cache keys: one of what all Pythons of a build share, and one of what is this Python's own."""
+    toolchain, platform = inputs.stack.toolchain, inputs.stack.toolchain.platform
     modules = tuple(name for name in toolchain.modules if not name.lower().startswith("python"))
-    cargo_configs = [file for folder in context.cache.root.parents for file in folder.glob(".cargo/config*")]
+    cargo_configs = [file for directory in context.cache.root.parents for file in directory.glob(".cargo/config*")]
     shared = key_of(
-        inputs.prepared.folder.name,
+        inputs.prepared.directory.name,
         inputs.prepared.crates.lock_sha256,
-        {**vars(replace(toolchain, modules=modules)), "facts": (facts.machine, facts.glibc)},
-        replace(inputs.stack.config, slurm=None, jobs=None),
-        inputs.stack.environment.identity,
+        {**vars(toolchain), "modules": modules, "platform": (platform.architecture, platform.glibc)},
+        inputs.stack.definition,
         flags_for(inputs),
         profiles.profile_key(context, inputs),
         [sha256_of(file) for file in cargo_configs],  # cargo reads them too, and cannot be told not to
-        code_key("compile/workshop.py", "probe/compile.py", "probe/rustc_wrapper.py"),
     )
-    own = key_of(facts.executable, facts.markers, facts.python, backend_versions(inputs.backend))
+    own = key_of(platform.executable, platform.observed_markers, platform.python, backend_versions(inputs.backend))
     return f"{inputs.source.project.name}-{shared}", own
 
 
 def _compile(context: Context, inputs: Inputs, out: Path) -> None:
-    workshop, started = workshop_for(context, inputs), time.monotonic()
-    with context.cache.lock("builds", workshop.folder.name):
+    build_directory, started = build_directory_for(context, inputs), time.monotonic()
+    with context.cache.lock(BUILDS, build_directory.directory.name):
         try:
-            flags, report = profiles.compile_with_profile(workshop, flags_for(inputs), out)
+            flags, report = profiles.compile_with_profile(build_directory, flags_for(inputs), out)
         except (BuildFailed, OSError):  # a full disk may have cut files short
-            shutil.rmtree(workshop.folder, ignore_errors=True)
+            shutil.rmtree(build_directory.directory, ignore_errors=True)
             raise
         used = {tuple(pair) for pair in report["crates"]}
         crates = [crate for crate in inputs.prepared.crates.locked if (crate.name, crate.version) in used]
@@ -101,13 +106,13 @@ def _compile(context: Context, inputs: Inputs, out: Path) -> None:
             report["libraries"],
         )
         if compiled.serves_any_python or inputs.stack.environment.remote:
-            shutil.rmtree(workshop.folder)
-    write_json(out / REPORT, cattrs.unstructure(compiled))
+            shutil.rmtree(build_directory.directory)
+    write_json(out / REPORT, CONVERTER.unstructure(compiled))
 
 
-def _load(folder: Path) -> Compiled:
-    compiled = cattrs.structure(json.loads((folder / REPORT).read_bytes()), Compiled)
-    return replace(compiled, wheel=folder / compiled.wheel)
+def _load(directory: Path) -> Compiled:
+    compiled = CONVERTER.structure(json.loads((directory / REPORT).read_bytes()), Compiled)
+    return replace(compiled, wheel=directory / compiled.wheel)
 
 
 def _describe(context: Context, inputs: Inputs, key: str, flags: Flags, seconds: float) -> Build:
@@ -119,7 +124,7 @@ def _describe(context: Context, inputs: Inputs, key: str, flags: Flags, seconds:
         "c++": toolchain.cxx.version,
         "linker": toolchain.cc.path,
         "libc": toolchain.libc,
-        "python": toolchain.facts.markers["python_full_version"],
+        "python": toolchain.platform.python_release,
         "backend": " ".join(backend_versions(inputs.backend)),
         "modules": " ".join(toolchain.modules),
         **inputs.stack.environment.identity,

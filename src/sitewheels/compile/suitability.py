@@ -1,86 +1,97 @@
-"""Refusing a Rust or a Python that cannot work, before compiling, and naming one that can."""
+"""Checking, before a compile, that the stack's Rust and Python can build a source, and naming ones that can."""
 
-import re
 from collections.abc import Sequence
 
 from packaging.specifiers import SpecifierSet
 from packaging.version import Version
 
+from sitewheels.config.context import Context
 from sitewheels.config.recipe import Rule
-from sitewheels.context import Context
-from sitewheels.environments.catalogue import available_modules
+from sitewheels.environments.module_tree import available_modules
 from sitewheels.environments.stacks import Needs, Stack
-from sitewheels.errors import BadInput, Unusable
 from sitewheels.fetch.crates import Crates
 from sitewheels.fetch.source import Source
-
-KNOWN_PYTHONS = tuple(f"3.{minor}" for minor in range(8, 15))
+from sitewheels.platform.python import RELEASED_PYTHONS, PythonVersion
+from sitewheels.platform.versions import leading_version
+from sitewheels.util.errors import BadInput, Unusable
 
 
 def needs_of(rules: Sequence[Rule]) -> Needs:
+    """Combine what the rules of a release need from a stack."""
     rust = ",".join(rule.rust for rule in rules if rule.rust)
     return Needs(rust, tuple(spec for rule in rules for spec in rule.conda))
 
 
 def oldest_rust(rules: Sequence[Rule]) -> Version | None:
+    """Return the lower bound that the rules put on Rust, if they have one."""
     ranges = SpecifierSet(needs_of(rules).rust)
     return max((Version(each.version) for each in ranges if each.operator == ">="), default=None)
 
 
-def python_objection(source: Source, python: str) -> str:
-    wanted = source.project.requires_python
-    declared = "" if _allows(wanted, python) else f"it requires Python {wanted}"
-    return _rules_objection(source.recipe.rules_for(source.project.version), python) or declared
+def python_refusal(source: Source, python: PythonVersion) -> str | None:
+    """Return why a source cannot be built for a Python, or None if it can."""
+    if reason := _rule_refusal(source.recipe.rules_for(source.project.version), python):
+        return reason
+    required = source.project.requires_python
+    return None if python.satisfies(required) else f"it requires Python {required}"
 
 
-def _rules_objection(rules: Sequence[Rule], python: str) -> str:
-    against = (r for r in rules if not _allows(r.python, python) or (python.endswith("t") and not r.free_threaded))
-    return next((rule.why for rule in against), "")
+def _rule_refusal(rules: Sequence[Rule], python: PythonVersion) -> str | None:
+    for rule in rules:
+        if not python.satisfies(rule.python) or (python.free_threaded and not rule.free_threaded):
+            return rule.why
+    return None
 
 
-def _allows(versions: str, python: str) -> bool:
-    return SpecifierSet(versions).contains(f"{python.removesuffix('t')}.99")
+def fitting_pythons(source: Source) -> list[PythonVersion]:
+    return [python for python in RELEASED_PYTHONS if not python_refusal(source, python)]
 
 
-def fitting_pythons(source: Source) -> list[str]:
-    return [python for python in KNOWN_PYTHONS if not python_objection(source, python)]
-
-
-def check_python(source: Source, python: str) -> None:
-    if not (objection := python_objection(source, python)):
+def check_python(source: Source, python: PythonVersion) -> None:
+    """Raise BadInput if a source cannot be built for a Python, and name a Python and a release that would work."""
+    if not (refusal := python_refusal(source, python)):
         return
-    cures = []
+    hints = []
     if fitting := fitting_pythons(source):
-        cures.append(f"Use --python {fitting[-1]}: it builds for {fitting[0]} to {fitting[-1]}.")
+        hints.append(f"Use --python {fitting[-1]}: it builds for {fitting[0]} to {fitting[-1]}.")
     recipe, asked = source.recipe, source.project.version
-    others = sorted(v for v in map(Version, recipe.sha256) if not _rules_objection(recipe.rules_for(v), python))
+    others = sorted(v for v in map(Version, recipe.sha256) if not _rule_refusal(recipe.rules_for(v), python))
     if asked and others and asked not in others:
         nearest = next((version for version in others if version > asked), others[-1])
-        cures.append(f"The nearest release for Python {python} is {recipe.name}=={nearest}.")
-    raise BadInput(f"{source} cannot be built for Python {python}", why=objection, cure="\n".join(cures))
+        hints.append(f"The nearest release for Python {python} is {recipe.name}=={nearest}.")
+    raise BadInput(f"{source} cannot be built for Python {python}", why=refusal, hint="\n".join(hints))
 
 
-def check_stack(context: Context, stack: Stack, source: Source, rules: Sequence[Rule], python: str | None) -> None:
-    """`python` is the version that the user asked for, if any."""
-    toolchain, has = stack.toolchain, stack.toolchain.facts.python
-    objection = f"Python {python} was asked for" if python not in (None, has) else python_objection(source, has)
-    if objection:
-        fitting = [python] if python else fitting_pythons(source)
-        cure = advice(context, stack, "python", [SpecifierSet(f"=={each.removesuffix('t')}.*") for each in fitting])
-        raise Unusable(f"stack {stack.name} has Python {has}, which will not do for {source}", why=objection, cure=cure)
-    needed = {"gcc": toolchain.cc, "rust": toolchain.rustc, "cargo": toolchain.cargo}
-    for name, tool in needed.items() if source.project.manifest else ():
+def check_stack(
+    context: Context, stack: Stack, source: Source, rules: Sequence[Rule], required_python: PythonVersion | None
+) -> None:
+    """Raise Unusable if a stack lacks the Python, compilers or Rust version that a source needs."""
+    toolchain, has = stack.toolchain, stack.toolchain.platform.python
+    if required_python and required_python != has:
+        refusal: str | None = f"Python {required_python} was asked for"
+    else:
+        refusal = python_refusal(source, has)
+    if refusal:
+        fitting = [required_python] if required_python else fitting_pythons(source)
+        hint = module_hint(context, stack, "python", [SpecifierSet(f"=={each.series}.*") for each in fitting])
+        raise Unusable(f"stack {stack.name} has Python {has}, which will not do for {source}", why=refusal, hint=hint)
+    if not source.project.manifest:
+        return
+    rust_versions = SpecifierSet(needs_of(rules).rust)
+    for name, tool, module, versions in (
+        ("gcc", toolchain.cc, "gcc", SpecifierSet()),
+        ("rust", toolchain.rustc, "rust", rust_versions),
+        ("cargo", toolchain.cargo, "rust", rust_versions),
+    ):
         if not tool.path:
-            cure = advice(
-                context, stack, name.replace("cargo", "rust"), [SpecifierSet(needs_of(rules).rust * (name != "gcc"))]
-            )
-            raise Unusable(f"stack {stack.name} has no working {name}", why=tool.error, cure=cure)
-    for rule in rules if source.project.manifest else ():
+            hint = module_hint(context, stack, module, [versions])
+            raise Unusable(f"stack {stack.name} has no working {name}", why=tool.error, hint=hint)
+    for rule in rules:
         _check_rust(context, stack, source, rule.rust, rule.why, rules)
 
 
 def check_crates(context: Context, stack: Stack, source: Source, rules: Sequence[Rule], crates: Crates) -> None:
-    """For what no recipe foresees: each crate says which Rust it needs."""
+    """Raise Unusable if a crate declares a newer `rust-version` than the stack has."""
     if newest := max((crate for crate in crates.needed if crate.rust), key=lambda c: Version(c.rust), default=None):
         why = f"the crate {newest.name} {newest.version} requires Rust {newest.rust}"
         _check_rust(context, stack, source, f">={newest.rust}", why, rules)
@@ -90,17 +101,18 @@ def _check_rust(context: Context, stack: Stack, source: Source, wanted: str, why
     if not SpecifierSet(wanted).contains(stack.toolchain.rust_version):
         what = f"stack {stack.name} has Rust {stack.toolchain.rust}, and {source} needs {wanted}"
         fitting = SpecifierSet(wanted) & SpecifierSet(needs_of(rules).rust)
-        raise Unusable(what, why=why, cure=advice(context, stack, "rust", [fitting]))
+        raise Unusable(what, why=why, hint=module_hint(context, stack, "rust", [fitting]))
 
 
-def advice(context: Context, stack: Stack, module: str, ranges: Sequence[SpecifierSet]) -> str:
+def module_hint(context: Context, stack: Stack, module: str, ranges: Sequence[SpecifierSet]) -> str:
+    """Suggest the site's newest module of this name within one of the version ranges, or the portable stack."""
     if stack.portable:
         return f"Add a rule with the `{module}` range that it needs to the package's recipe."
     offered = [
-        (Version(number[0]), f"{name}/{version}")
+        (number, f"{name}/{version}")
         for name, versions in available_modules(context, stack.config).items()
         for version in versions
-        if name.lower() == module and (number := re.match(r"\d+(\.\d+)+", version))
+        if name.lower() == module and (number := leading_version(version))
     ]
     portable = "build with --stack portable, which brings its own."
     if fitting := [pair for pair in offered if any(pair[0] in each for each in ranges)]:

@@ -12,9 +12,10 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, Literal, TypeVar
 
-from sitewheels.config.text import plain, read_text
 from sitewheels.config.values import expand_path
-from sitewheels.errors import BadInput, nearest
+from sitewheels.platform.python import PythonVersion
+from sitewheels.util.errors import BadInput, nearest
+from sitewheels.util.text import plain, read_text
 
 T = TypeVar("T")
 
@@ -23,33 +24,38 @@ WANTED = {str: "text in quotes", Path: "a path in quotes", int: "a whole number"
 
 
 @dataclass(frozen=True)
-class Reading:
+class ReadOptions:
     """How a key is read, beyond what its type says. The functions raise BadInput."""
 
-    parse: Callable[[Any], Any] | None = None  # takes the whole value as TOML gave it
     clean: Callable[[Any], Any] | None = None  # checks and normalises the value, or each item of a list
     split: Callable[[str], list[str]] | None = None  # for a list that is written as one string
     path_if: str = ""  # text in which this pattern is found is a path; other text is a name
     verbatim: bool = False  # spaces at the ends count
 
 
-def setting(doc: str, default: Any = dataclasses.MISSING, **reading: Any) -> Any:
-    """A key of a model. `doc` feeds the schema and the reference; the other arguments are those of `Reading`."""
-    metadata = {"doc": doc, "reading": Reading(**reading)}
+def setting(doc: str, default: Any = dataclasses.MISSING, **options: Any) -> Any:
+    """Declare a key of a model. `doc` goes into the schema and the reference, and the rest are ReadOptions."""
+    metadata = {"doc": doc, "options": ReadOptions(**options)}
     if isinstance(default, dict):
         return dataclasses.field(default_factory=dict, metadata=metadata)
     return dataclasses.field(default=default, metadata=metadata)
 
 
 def load(model: type[T], file: Path) -> T:
-    return typing.cast(T, _convert(model, _toml(file), _Key(file), Reading()))
+    """Read a TOML file into `model`, a dataclass whose fields were declared with `setting`."""
+    return typing.cast(T, _convert(model, _toml(file), _Key(file), ReadOptions()))
 
 
 def unwrap(kind: Any) -> tuple[Any, Any, tuple[Any, ...]]:
-    """A field's type without its `| None`, with its origin and arguments."""
+    """Strip `| None` from a field's type, and return that type, its origin and its arguments."""
     if typing.get_origin(kind) in (types.UnionType, typing.Union):
         kind = typing.get_args(kind)[0]
     return kind, typing.get_origin(kind), typing.get_args(kind)
+
+
+def is_table(kind: Any) -> bool:
+    """Return whether a type is written as a TOML table."""
+    return dataclasses.is_dataclass(kind) and kind is not PythonVersion
 
 
 def is_required(field: dataclasses.Field[Any]) -> bool:
@@ -65,6 +71,8 @@ class _Decimal(float):
 
 @dataclass(frozen=True)
 class _Key:
+    """The position of a value in a file, for error messages."""
+
     file: Path
     name: str = ""
 
@@ -72,12 +80,12 @@ class _Key:
         return replace(self, name=f"{self.name}{name}".lstrip("."))
 
     @contextmanager
-    def blamed(self) -> Iterator[None]:
+    def prefixing_errors(self) -> Iterator[None]:
         try:
             yield
         except BadInput as error:
             where = f"{self.file}: {self.name}" if self.name else self.file
-            raise BadInput(f"{where}: {error.what}", why=error.why, cure=error.cure) from error
+            raise BadInput(f"{where}: {error.what}", why=error.why, hint=error.hint) from error
 
 
 def _toml(file: Path) -> dict[str, Any]:
@@ -92,43 +100,47 @@ def _toml(file: Path) -> dict[str, Any]:
         line = text.split("\n")[int(number[1]) - 1] if number else ""
         # Only the key is repeated: the value may be a credential.
         bare = re.match(r"""\s*([\w.-]+)\s*(?::|=\s*[^\s"'{\[])""", line) if "overwrite" not in str(error) else None
-        cure = f'Text goes in quotes: {bare[1]} = "..."' if bare else ""
+        hint = f'Text goes in quotes: {bare[1]} = "..."' if bare else ""
         if line.lstrip().startswith("```"):
-            cure = "Remove the ``` lines, which came with a paste from a web page or a chat."
-        raise BadInput(f"{file} is not valid TOML", why=str(error), cure=cure) from error
+            hint = "Remove the ``` lines, which came with a paste from a web page or a chat."
+        raise BadInput(f"{file} is not valid TOML", why=str(error), hint=hint) from error
 
 
-def _convert(kind: Any, value: Any, key: _Key, reading: Reading) -> Any:
+def _convert(kind: Any, value: Any, key: _Key, options: ReadOptions) -> Any:
     kind, origin, arguments = unwrap(kind)
-    if dataclasses.is_dataclass(kind) and isinstance(value, dict):
+    if kind is PythonVersion:
+        with key.prefixing_errors():
+            return PythonVersion.parse(_single(str, value, options))
+    if is_table(kind) and isinstance(value, dict):
         return _table(kind, value, key)
     if origin is dict and isinstance(value, dict):
-        return {name: _convert(arguments[1], item, key.inner(f".{name}"), reading) for name, item in value.items()}
+        return {name: _convert(arguments[1], item, key.inner(f".{name}"), options) for name, item in value.items()}
     if origin is tuple and isinstance(value, list):
-        return tuple(_convert(arguments[0], item, key.inner(f"[{at}]"), reading) for at, item in enumerate(value))
+        return tuple(_convert(arguments[0], item, key.inner(f"[{at}]"), options) for at, item in enumerate(value))
     if origin is tuple:
-        with key.blamed():
-            items = reading.split(value) if reading.split and isinstance(value, str) else [value]
-        return tuple(_convert(arguments[0], item, key, reading) for item in items)
-    with key.blamed():
-        value = _single(kind, value, reading)
-        if kind is Path or (reading.path_if and re.search(reading.path_if, value)):
+        with key.prefixing_errors():
+            items = options.split(value) if options.split and isinstance(value, str) else [value]
+        return tuple(_convert(arguments[0], item, key, options) for item in items)
+    with key.prefixing_errors():
+        value = _single(kind, value, options)
+        if kind is Path or (options.path_if and re.search(options.path_if, value)):
             return kind(expand_path(value, key.file.parent))
-        return reading.clean(value) if reading.clean else value
+        return options.clean(value) if options.clean else value
 
 
-def _single(kind: Any, value: Any, reading: Reading) -> Any:
-    if isinstance(value, str) and not reading.verbatim:
+def _single(kind: Any, value: Any, options: ReadOptions) -> Any:
+    """Convert one TOML value that is neither a list nor a table, accepting the usual other spellings."""
+    if isinstance(value, str) and not options.verbatim:
         value = value.strip()
     if typing.get_origin(kind) is Literal:
         if value not in typing.get_args(kind):
-            raise BadInput(f"cannot be {value!r}", cure=nearest(str(value), map(str, typing.get_args(kind))))
+            raise BadInput(f"cannot be {value!r}", hint=nearest(str(value), map(str, typing.get_args(kind))))
         return value
     if kind is str and isinstance(value, _Decimal):
         if value.written != repr(value):
-            raise BadInput(f"the number {value.written} is {value!r}", cure=f'Write it in quotes: "{value.written}".')
+            raise BadInput(f"the number {value.written} is {value!r}", hint=f'Write it in quotes: "{value.written}".')
         return value.written
-    if kind is str and isinstance(value, bool) and reading.verbatim:
+    if kind is str and isinstance(value, bool) and options.verbatim:
         return str(value).lower()
     if kind is str and type(value) in (int, datetime.time, datetime.date):
         return str(value)
@@ -152,27 +164,24 @@ def _table(model: Any, table: dict[str, Any], key: _Key) -> Any:
     for name, value in table.items():
         inner = key.inner(f".{name}")
         if name not in fields:
-            cure = _where_it_belongs(name, value, model, key) or nearest(name, fields)
-            raise BadInput(f"{key.file}: unknown key {inner.name}", cure=cure)
-        reading = fields[name].metadata["reading"]
-        if reading.parse:
-            with inner.blamed():
-                values[name] = reading.parse(_single(str, value, reading) if isinstance(value, float) else value)
-        else:
-            values[name] = _convert(fields[name].type, value, inner, reading)
-    with key.blamed():
+            hint = _where_it_belongs(name, value, model, key) or nearest(name, fields)
+            raise BadInput(f"{key.file}: unknown key {inner.name}", hint=hint)
+        options = fields[name].metadata["options"]
+        values[name] = _convert(fields[name].type, value, inner, options)
+    with key.prefixing_errors():
         for name, field in fields.items():
             if name not in values and is_required(field):
-                raise BadInput(f"needs the key {name}", cure=f"{name}: {field.metadata['doc']}")
+                raise BadInput(f"needs the key {name}", hint=f"{name}: {field.metadata['doc']}")
         return model(**values)
 
 
 def _where_it_belongs(name: str, value: Any, model: Any, key: _Key) -> str:
+    """Return a hint if an unknown key is valid in a nested table, and otherwise an empty string."""
     if isinstance(value, dict) and f"{name}s" in model.__dataclass_fields__:
         return ""  # [stack.NAME] for [stacks.NAME], and not the key `stack`
     for field in dataclasses.fields(model):
         kind, origin, arguments = unwrap(field.type)
         inner, suffix = (arguments[1], ".NAME") if origin is dict else (kind, "")
-        if dataclasses.is_dataclass(inner) and name in {each.name for each in dataclasses.fields(inner)}:
+        if is_table(inner) and name in {each.name for each in dataclasses.fields(inner)}:
             return f"It belongs under [{key.inner(f'.{field.name}').name}{suffix}]."
     return ""

@@ -12,8 +12,8 @@ from packaging.version import InvalidVersion, Version
 
 from sitewheels.config.loader import load, setting
 from sitewheels.config.site import Site
-from sitewheels.config.text import read_text
-from sitewheels.errors import BadInput
+from sitewheels.util.errors import BadInput
+from sitewheels.util.text import read_text
 
 FORMAT = 1
 
@@ -51,9 +51,9 @@ class Rule:
             for requirement in self.requires:
                 Requirement(requirement)
         except (InvalidSpecifier, InvalidRequirement) as error:
-            raise BadInput(str(error), cure="Write ranges like `>=1.53,<1.73` or `==0.10.*`.") from error
+            raise BadInput(str(error), hint="Write ranges like `>=1.53,<1.73` or `==0.10.*`.") from error
         if self.crates_as_of and not re.fullmatch(r"\d{4}-\d\d-\d\d", self.crates_as_of):
-            raise BadInput(f"crates_as_of cannot be {self.crates_as_of!r}", cure='Write it like "2022-03-01".')
+            raise BadInput(f"crates_as_of cannot be {self.crates_as_of!r}", hint='Write it like "2022-03-01".')
 
 
 @dataclass(frozen=True)
@@ -68,7 +68,7 @@ class RecipeFile:
 
     def __post_init__(self) -> None:
         if self.format > FORMAT:
-            raise BadInput(f"format {self.format} is newer than {FORMAT}", cure="Upgrade sitewheels.")
+            raise BadInput(f"format {self.format} is newer than {FORMAT}", hint="Upgrade sitewheels.")
         try:
             for version in filter(None, [self.default, *self.sha256]):
                 Version(version)
@@ -81,14 +81,14 @@ class RecipeFile:
 
 @dataclass(frozen=True)
 class Recipe(RecipeFile):
-    """A package with no recipe has an empty one, whose `folder` is None."""
+    """A package's recipe, with where it was found. A package with none gets an empty one with no `directory`."""
 
     name: str = ""
-    folder: Path | None = None
-    lock_folders: tuple[Path, ...] = field(default=())  # the site's first, even where the recipe is ours
+    directory: Path | None = None
+    lock_directories: tuple[Path, ...] = field(default=())  # the site's first, even where the recipe is ours
 
     def rules_for(self, version: Version | None, profile: str = "") -> list[Rule]:
-        """The rules for this release. A source of unknown version gets only those for every release."""
+        """Return the rules for a release and profile. With no known version, only rules for every release apply."""
         return [
             rule
             for rule in self.rules
@@ -97,23 +97,29 @@ class Recipe(RecipeFile):
         ]
 
     def pinned(self, version: Version | None, suffix: str) -> Path | None:
-        """The `.lock` or `.sha256` file that `sitewheels lock` wrote for this release."""
-        return next((path for folder in self.lock_folders if (path := folder / f"{version}{suffix}").is_file()), None)
+        """Return the `.lock` or `.sha256` file that `sitewheels lock` wrote for a release, if there is one."""
+        return next(
+            (path for directory in self.lock_directories if (path := directory / f"{version}{suffix}").is_file()), None
+        )
 
     def sha256_for(self, version: Version) -> str:
+        """Return the hash that a release's sdist must have, or an empty string if the recipe has none."""
         listed = {Version(each): digest for each, digest in self.sha256.items()}.get(version)
         file = self.pinned(version, ".sha256")
         return (listed or (read_text(file) if file else "")).strip().lower()
 
 
 def find_recipe(site: Site, name: str) -> Recipe:
+    """Return a package's recipe: the site's own, or else the shipped one, or else an empty one."""
     name = canonicalize_name(name)
-    folders = [
-        folder
-        for parent in site.data_folders("recipes")
-        for folder in sorted(parent.glob("*/"))
-        if canonicalize_name(folder.name) == name
+    directories = [
+        directory
+        for parent in site.data_directories("recipes")
+        for directory in sorted(parent.glob("*/"))
+        if canonicalize_name(directory.name) == name
     ]
-    folder = next((folder for folder in folders if (folder / "recipe.toml").is_file()), None)
-    written = load(RecipeFile, folder / "recipe.toml") if folder else RecipeFile()
-    return Recipe(**vars(written), name=name, folder=folder, lock_folders=tuple(each / "locks" for each in folders))
+    directory = next((directory for directory in directories if (directory / "recipe.toml").is_file()), None)
+    written = load(RecipeFile, directory / "recipe.toml") if directory else RecipeFile()
+    return Recipe(
+        **vars(written), name=name, directory=directory, lock_directories=tuple(each / "locks" for each in directories)
+    )

@@ -11,10 +11,10 @@ from packaging.requirements import InvalidRequirement, Requirement
 from packaging.specifiers import SpecifierSet
 from packaging.utils import canonicalize_name
 
-from sitewheels import ui
-from sitewheels.config.text import plain, read_text
 from sitewheels.config.values import expand_path
-from sitewheels.errors import BadInput, nearest
+from sitewheels.util import ui
+from sitewheels.util.errors import BadInput, nearest
+from sitewheels.util.text import plain, read_text
 
 ARCHIVES = (".tar.gz", ".tgz", ".tar.bz2", ".tar.xz", ".tar", ".zip")
 NAME = r"[A-Za-z0-9][\w.-]*(?:\s*\[[^\]]*\])?"
@@ -36,55 +36,56 @@ NOT_HONOURED = {
 }  # fmt: skip
 
 
-def parse_request(text: str, folder: Path | None = None) -> Requirement | Path:
-    """A requirement with a canonical name, or the path (from `folder`) of an sdist or source folder that exists."""
-    folder = folder or Path.cwd()
+def parse_request(text: str, directory: Path | None = None) -> Requirement | Path:
+    """Parse a requirement, or the path of an existing sdist or source directory relative to `directory`."""
+    directory = directory or Path.cwd()
     text = text.strip()
-    if text and os.path.exists(folder / text) and ("/" in text or text.startswith(".") or text.endswith(ARCHIVES)):
-        return _source(Path(os.path.abspath(folder / text)))
+    if text and os.path.exists(directory / text) and ("/" in text or text.startswith(".") or text.endswith(ARCHIVES)):
+        return _source(Path(os.path.abspath(directory / text)))
     text = re.sub(r"""^(["'])(.*)\1$""", r"\2", plain(text).strip())
     wanted, semicolon, marker = (part.strip() for part in text.partition(";"))
-    place = re.sub(rf"^{NAME}\s*@\s*(?=[\w+]+:|[./~$])", "", wanted)
-    if pin := LOOSE_PIN.fullmatch(wanted) if not wanted.endswith((*ARCHIVES, ".whl")) else None:
+    location = re.sub(rf"^{NAME}\s*@\s*(?=[\w+]+:|[./~$])", "", wanted)
+    pin = LOOSE_PIN.fullmatch(wanted)
+    if pin and not wanted.endswith((*ARCHIVES, ".whl")):
         wanted = f"{pin[1]}=={pin[2]}"
-    elif "/" in place or place.startswith((".", "~", "$")) or place.endswith((*ARCHIVES, ".whl", ".txt")):
+    elif "/" in location or location.startswith((".", "~", "$")) or location.endswith((*ARCHIVES, ".whl", ".txt")):
         if marker:
-            raise BadInput(f"the path {place} cannot have a marker", cure=f"Remove `; {marker}`.")
-        return _source(_local(place, folder))
+            raise BadInput(f"the path {location} cannot have a marker", hint=f"Remove `; {marker}`.")
+        return _source(_local(location, directory))
     wanted = wanted.replace("≥", ">=").replace("≤", "<=").replace("=>", ">=").replace("=<", "<=")
     try:
         requirement = Requirement(f"{wanted}; {marker}" if semicolon and marker else wanted)
     except InvalidRequirement as error:
-        cure = "Write it like tokenizers==0.10.3, or give the path of an sdist or source folder."
-        raise BadInput(f"{text!r} is not a requirement", why=str(error), cure=cure) from error
+        hint = "Write it like tokenizers==0.10.3, or give the path of an sdist or source directory."
+        raise BadInput(f"{text!r} is not a requirement", why=str(error), hint=hint) from error
     if requirement.url:
-        raise BadInput(f"{text!r} is not a requirement", cure=f"Write it like {requirement.name}==1.0.")
-    if any(os.path.isfile(folder / text / name) for name in ("pyproject.toml", "setup.py")):
-        ui.note(f"{text} means the published package; write ./{text} for the folder of that name")
+        raise BadInput(f"{text!r} is not a requirement", hint=f"Write it like {requirement.name}==1.0.")
+    if any(os.path.isfile(directory / text / name) for name in ("pyproject.toml", "setup.py")):
+        ui.note(f"{text} means the published package; write ./{text} for the directory of that name")
     return _public(requirement)
 
 
 def read_requirements(file: Path) -> list[Requirement | Path]:
-    """What the file and those that it includes ask for, narrowed by their constraints. Markers are not evaluated."""
-    reading = _Reading()
-    reading.read(file.expanduser(), (), constraints=False)
-    named = [each for each in reading.wanted if isinstance(each, Requirement)]
-    for where, constraint in reading.constraints:
+    """Read a requirements file and those it includes, and apply their constraints. Markers are not evaluated."""
+    reader = _RequirementsReader()
+    reader.read(file.expanduser(), (), constraints=False)
+    named = [each for each in reader.wanted if isinstance(each, Requirement)]
+    for where, constraint in reader.constraints:
         matching = [each for each in named if each.name == constraint.name]
         if not matching:
-            reading.warn_once(where, "a constraint holds only for the packages that the requirements name")
+            reader.warn_once(where, "a constraint holds only for the packages that the requirements name")
         for each in matching:
             if constraint.marker and constraint.marker != each.marker:
-                cure = f"Move `{constraint}` into the requirements."
-                raise BadInput(f"{where}: a constraint cannot have a marker of its own", cure=cure)
+                hint = f"Move `{constraint}` into the requirements."
+                raise BadInput(f"{where}: a constraint cannot have a marker of its own", hint=hint)
             each.specifier &= constraint.specifier
-    if not reading.wanted:
-        raise BadInput(f"{file} names no package", cure="Write one requirement a line, like tokenizers==0.10.3.")
-    return list(dict.fromkeys(reading.wanted))
+    if not reader.wanted:
+        raise BadInput(f"{file} names no package", hint="Write one requirement a line, like tokenizers==0.10.3.")
+    return list(dict.fromkeys(reader.wanted))
 
 
 @dataclass
-class _Reading:
+class _RequirementsReader:
     wanted: list[Requirement | Path] = field(default_factory=list)
     constraints: list[tuple[str, Requirement]] = field(default_factory=list)
     warned: set[str] = field(default_factory=set)
@@ -109,7 +110,7 @@ class _Reading:
                 if constraints and any(isinstance(each, Path) for each in asked):
                     raise BadInput("a constraint cannot be a path")
             except BadInput as error:
-                raise BadInput(f"{where}: {error.what}", why=error.why, cure=error.cure) from error
+                raise BadInput(f"{where}: {error.what}", why=error.why, hint=error.hint) from error
             if constraints:
                 self.constraints += [(where, each) for each in asked if isinstance(each, Requirement)]
             else:
@@ -122,7 +123,7 @@ class _Reading:
 
 
 def _logical_lines(text: str) -> Iterator[tuple[int, str]]:
-    """Lines without comments, joined where they end in a backslash, each with the number of its first."""
+    """Yield each line with its number, without comments, and with continuation lines joined."""
     pending, first = "", 1
     for number, line in enumerate([*text.split("\n"), ""], 1):
         line = re.sub(r"(^|\s)#.*", "", plain(line)).rstrip()
@@ -144,31 +145,31 @@ def _option(text: str) -> tuple[str, str]:
 def _why_unused(flag: str) -> str:
     reasons = {each: reason for reason, flags in NOT_HONOURED.items() for each in flags}
     if flag not in reasons:
-        raise BadInput(f"unknown option {flag}", cure=nearest(flag, [*FOLLOWED, *reasons]))
+        raise BadInput(f"unknown option {flag}", hint=nearest(flag, [*FOLLOWED, *reasons]))
     return reasons[flag]
 
 
-def _local(place: str, folder: Path) -> Path:
-    if place.startswith("file:"):
-        return Path(os.path.abspath(folder / unquote(urlsplit(place).path)))
-    if "://" in place:
-        raise BadInput(f"{place} is a URL", cure="Download or clone it, and give its path.")
-    return expand_path(place, folder)
+def _local(location: str, directory: Path) -> Path:
+    if location.startswith("file:"):
+        return Path(os.path.abspath(directory / unquote(urlsplit(location).path)))
+    if "://" in location:
+        raise BadInput(f"{location} is a URL", hint="Download or clone it, and give its path.")
+    return expand_path(location, directory)
 
 
 def _source(path: Path) -> Path:
     if path.suffix == ".whl":
-        raise BadInput(f"{path.name} is a wheel already", cure="`sitewheels check`, `repair` and `smoke` take wheels.")
+        raise BadInput(f"{path.name} is a wheel already", hint="`sitewheels check`, `repair` and `smoke` take wheels.")
     if not path.exists():
-        cure = "A conda environment's `pip freeze` writes such paths; `pip list --format=freeze` gives versions."
-        raise BadInput(f"there is no {path}", cure=cure if path.name == "work" else "")
+        hint = "A conda environment's `pip freeze` writes such paths; `pip list --format=freeze` gives versions."
+        raise BadInput(f"there is no {path}", hint=hint if path.name == "work" else "")
     if path.is_file() and not path.name.endswith(ARCHIVES):
-        raise BadInput(f"{path} is not an sdist or a source folder", cure="A requirements file goes after -r.")
+        raise BadInput(f"{path} is not an sdist or a source directory", hint="A requirements file goes after -r.")
     return path
 
 
 def _public(requirement: Requirement) -> Requirement:
-    """`pip freeze` on a cluster writes `0.10.3+site`, which no index has the source of."""
+    """Normalise a requirement's name and remove a local version label, as in `0.10.3+site`, which no index has."""
     public = SpecifierSet(re.sub(r"(==[^,+]+)\+[\w.-]+", r"\1", str(requirement.specifier)))
     if public != requirement.specifier:
         ui.note(f"reading {requirement.name}{requirement.specifier} as {public}: the label is the site's to add")

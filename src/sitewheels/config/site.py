@@ -1,4 +1,4 @@
-"""site.toml."""
+"""The model of site.toml."""
 
 import re
 from collections.abc import Iterable, Sequence
@@ -8,8 +8,9 @@ from typing import Literal
 
 from sitewheels.config import values
 from sitewheels.config.loader import load, setting
-from sitewheels.errors import BadInput, nearest
-from sitewheels.files import shipped
+from sitewheels.platform.python import PythonVersion
+from sitewheels.util.errors import BadInput, nearest
+from sitewheels.util.files import shipped
 
 BUILT_IN_TARGETS = ("here", "glibc217")
 
@@ -27,19 +28,19 @@ class SlurmOptions:
 
 
 @dataclass(frozen=True)
-class Place:
-    """The layers of an environment; stacks and targets take the same ones."""
+class EnvironmentConfig:
+    """The keys that stacks and targets share: their layers and their runner."""
 
     modules: tuple[str, ...] = setting(
         "Modules to load, in order. `{python}` is the Python version.", (), split=values.module_words
     )
-    module_paths: tuple[Path, ...] = setting("Folders to `module use` first.", ())
+    module_paths: tuple[Path, ...] = setting("Directories to `module use` first.", ())
     container: str = setting(
         "A name in containers/, or the path of a .def file, .sif file or sandbox.",
         "",
         path_if=r"/|^[~$]|\.(def|sif|simg)$",
     )
-    binds: tuple[Path, ...] = setting("More folders to show inside the container.", ())
+    binds: tuple[Path, ...] = setting("More directories to show inside the container.", ())
     slurm: SlurmOptions | None = setting("Run as a Slurm job with these options.", None)
     launcher: tuple[str, ...] = setting(
         "A command prefix that runs its arguments elsewhere.", (), split=values.shell_words, verbatim=True
@@ -56,20 +57,25 @@ class Place:
 
     def __post_init__(self) -> None:
         if self.slurm and self.launcher:
-            raise BadInput("slurm and launcher both say where to run", cure="Keep one of them.")
+            raise BadInput("slurm and launcher both say where to run", hint="Keep one of them.")
         if self.binds and not self.container:
-            raise BadInput("binds has no effect without container", cure="Name the container, or remove binds.")
+            raise BadInput("binds has no effect without container", hint="Name the container, or remove binds.")
         for name in self.env:
             if not re.fullmatch(r"[A-Za-z_][A-Za-z0-9_]*", name):
-                raise BadInput(f"env: {name!r} cannot name a variable", cure="Use letters, digits and underscores.")
+                raise BadInput(f"env: {name!r} cannot name a variable", hint="Use letters, digits and underscores.")
         base = getattr(self, "base", "host")
         if base != "host" and self.python and not self.python[0].isdigit():
-            cure = 'Give python as a version, such as "3.11", or remove base.'
-            raise BadInput(f"base = {base!r} brings its own Python, so {self.python} would not be used", cure=cure)
+            hint = 'Give python as a version, such as "3.11", or remove base.'
+            raise BadInput(f"base = {base!r} brings its own Python, so {self.python} would not be used", hint=hint)
+
+    @property
+    def pinned_python(self) -> PythonVersion | None:
+        """The version that the `python` key requires, if that key is a version and not a name or path."""
+        return PythonVersion.parse(self.python) if re.fullmatch(r"3\.\d+t?", self.python) else None
 
 
 @dataclass(frozen=True)
-class StackConfig(Place):
+class StackConfig(EnvironmentConfig):
     base: Literal["host", "portable"] = setting("Where the tools come from: `PATH`, or the portable stack.", "host")
     rpath: Literal["portable", "site"] = setting("Copy the stack's libraries into wheels, or link to them.", "portable")
     jobs: int | None = setting(
@@ -78,24 +84,27 @@ class StackConfig(Place):
 
 
 @dataclass(frozen=True)
-class TargetConfig(Place):
+class TargetConfig(EnvironmentConfig):
     base: Literal["host", "here", "glibc217"] = setting(
         "Where Python comes from: `PATH`, or a built-in target.", "host"
     )
+
+    @property
+    def chooses_python(self) -> bool:
+        """Whether the target can provide any Python that is asked for, and not just one interpreter."""
+        return not self.pinned_python and (self.base != "host" or "{python}" in repr(self))
 
 
 @dataclass(frozen=True)
 class Settings:
     label: str = setting("The local version label, as in `0.10.3+label`.", "site")
     wheelhouse: Path | None = setting("Where to publish (default: wheelhouse, beside this file).", None)
-    layer: str = setting("The wheelhouse's folder for this software layer, where the site has layers.", "")
+    layer: str = setting("The wheelhouse's directory for this software layer, where the site has layers.", "")
     stack: str = setting("The default stack.", "portable")
     targets: tuple[str, ...] = setting(
         "Must pass before publishing (default: every target declared).", (), split=values.words
     )
-    python: tuple[str, ...] = setting(
-        "The Python versions to build for by default.", (), split=values.words, clean=values.python_version
-    )
+    python: tuple[PythonVersion, ...] = setting("The Python versions to build for by default.", (), split=values.words)
     cache: Path | None = setting("The cache; compute nodes must see it. SITEWHEELS_CACHE comes first.", None)
     conda_channel: str = setting("conda-forge, or the URL of the site's mirror of it.", "conda-forge")
     exclude: tuple[str, ...] = setting(
@@ -107,8 +116,8 @@ class Settings:
     def __post_init__(self) -> None:
         if not re.fullmatch(r"[a-z0-9]+(\.[a-z0-9]+)*", self.label):
             close = ".".join(re.findall(r"[a-z0-9]+", self.label.lower())) or "site"
-            cure = f"Use a-z, 0-9 and dots, as in {close!r}."
-            raise BadInput(f"the label {self.label!r} cannot be part of a version", cure=cure)
+            hint = f"Use a-z, 0-9 and dots, as in {close!r}."
+            raise BadInput(f"the label {self.label!r} cannot be part of a version", hint=hint)
 
 
 @dataclass(frozen=True)
@@ -120,7 +129,9 @@ class SiteFile:
 
 @dataclass(frozen=True)
 class Site:
-    folder: Path
+    """A loaded site file, with the built-in stacks and targets added."""
+
+    directory: Path
     settings: Settings
     stacks: dict[str, StackConfig]
     targets: dict[str, TargetConfig]
@@ -128,29 +139,37 @@ class Site:
 
     @property
     def wheelhouse(self) -> Path:
-        return self.settings.wheelhouse or self.folder / "wheelhouse"
+        return self.settings.wheelhouse or self.directory / "wheelhouse"
+
+    @property
+    def default_python(self) -> PythonVersion:
+        """The site's first Python, or else the one that runs sitewheels."""
+        return self.settings.python[0] if self.settings.python else PythonVersion.running()
 
     def stack_names(self, asked: Sequence[str]) -> list[str]:
+        """Check the given stack names, or return the site's default stack if none is given."""
         return _known("stack", asked or [self.settings.stack], self.stacks)
 
     def target_names(self, asked: Sequence[str]) -> list[str]:
+        """Check the given target names, or return the site's required targets if none is given."""
         return _known("target", asked or self.required_targets, self.targets)
 
-    def data_folders(self, name: str) -> list[Path]:
-        """Where `recipes` or `containers` are looked for: the site's own come first."""
-        return list(dict.fromkeys([self.folder / name, shipped(name)]))
+    def data_directories(self, name: str) -> list[Path]:
+        """Return the directories to search for `recipes` or `containers`, the site's own first."""
+        return list(dict.fromkeys([self.directory / name, shipped(name)]))
 
 
 def load_site(file: Path | None) -> Site:
+    """Load a site file. With none given, load ./site.toml if it exists, and otherwise use the defaults."""
     path = (file or Path("site.toml")).expanduser().absolute()
     if file and path.is_dir():
         path /= "site.toml"
     written = load(SiteFile, path) if file or path.exists() or path.is_symlink() else SiteFile()
     for name in [*written.stacks, *written.targets]:
         if not name or name != name.strip() or "," in name:
-            raise BadInput(f"{path}: {name!r} cannot name a stack or target", cure="Leave out commas and end spaces.")
+            raise BadInput(f"{path}: {name!r} cannot name a stack or target", hint="Leave out commas and end spaces.")
     site = Site(
-        folder=path.parent,
+        directory=path.parent,
         settings=written.site,
         stacks={"portable": StackConfig(base="portable"), "host": StackConfig(), **written.stacks},
         targets={"here": TargetConfig(base="here"), "glibc217": TargetConfig(base="glibc217"), **written.targets},
@@ -164,5 +183,5 @@ def load_site(file: Path | None) -> Site:
 def _known(kind: str, names: Sequence[str], known: Iterable[str], where: str = "") -> list[str]:
     for name in names:
         if name not in known:
-            raise BadInput(f"{where}there is no {kind} {name!r}", cure=nearest(name, known))
+            raise BadInput(f"{where}there is no {kind} {name!r}", hint=nearest(name, known))
     return list(dict.fromkeys(names))

@@ -1,1 +1,1 @@
-"""Reading and editing ELF files. Nothing here knows about wheels."""
+"""ReadOptions and editing ELF files. Nothing here knows about wheels."""

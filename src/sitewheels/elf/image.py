@@ -87,6 +87,8 @@ class Segment(NamedTuple):
 
 
 class Image:
+    """An ELF file mapped into memory, with its segments and dynamic section parsed."""
+
     def __init__(self, data: mmap.mmap) -> None:
         self.data = data
         self.header = header = Header(*HEADER.unpack_from(data))
@@ -103,6 +105,7 @@ class Image:
         return [segment for segment in self.segments if segment.type == kind]
 
     def offset(self, address: int) -> int:
+        """Return the file offset of a virtual address."""
         for segment in reversed(self.of_type(PT_LOAD)):
             if segment.address <= address < segment.address + segment.file_size:
                 return address - segment.address + segment.offset
@@ -119,13 +122,14 @@ class Image:
         return self.data[offset : offset + size]
 
     def table(self, tag: DT, size_tag: DT) -> bytes:
+        """Return the bytes of the table that two dynamic tags locate, or nothing if the file has no such table."""
         return self.bytes_at(self.start(tag), self.tags[size_tag]) if self.tags.get(size_tag) else b""
 
     def string(self, at: int) -> str:
         return self._strings[at : self._strings.index(0, at)].decode(errors="backslashreplace")
 
     def chain(self, at: int, layout: struct.Struct) -> Iterator[tuple[int, tuple[int, ...]]]:
-        """The records of a version table, whose last field is the distance to the next."""
+        """Yield the offset and fields of each record of a version table. The last field is the distance to the next."""
         for _ in range(1 << 10):
             fields = layout.unpack_from(self.data, at)
             yield at, fields
@@ -145,7 +149,7 @@ class Image:
 
 @contextmanager
 def mapped(path: Path, *, writable: bool = False) -> Iterator[Image]:
-    """Raises DamagedElf for whatever in the block finds a table out of bounds."""
+    """Map an ELF file into memory. An out-of-bounds read inside the block is raised as DamagedElf."""
     access = mmap.ACCESS_WRITE if writable else mmap.ACCESS_READ
     try:
         with path.open("r+b" if writable else "rb") as file, mmap.mmap(file.fileno(), 0, access=access) as data:

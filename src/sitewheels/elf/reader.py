@@ -1,4 +1,4 @@
-"""What an ELF file asks of the loader, and what it offers."""
+"""Reading what an ELF file needs from the loader, and what it exports."""
 
 import struct
 from collections.abc import Iterator
@@ -25,9 +25,10 @@ from sitewheels.elf.image import (
     Image,
     mapped,
 )
+from sitewheels.platform.architecture import X86_64, Architecture
+from sitewheels.platform.cpu import CpuLevel
 
-MACHINES = {62: "x86_64", 183: "aarch64", 21: "ppc64le"}
-UNREAD_MACHINES = {3: "i686", 21: "ppc64", 22: "s390x", 40: "armv7l", 243: "riscv64", 258: "loongarch64"}
+UNSUPPORTED_MACHINES = {3: "i686", 21: "ppc64", 22: "s390x", 40: "armv7l", 243: "riscv64", 258: "loongarch64"}
 ET_EXEC, ET_DYN = 2, 3
 STB_WEAK, VER_FLG_WEAK, DF_STATIC_TLS, VERSION_INDEX = 2, 2, 0x10, 0x7FFF
 NT_GNU_PROPERTY, X86_ISA_NEEDED = 5, 0xC0008002
@@ -42,6 +43,8 @@ class Need(NamedTuple):
 
 
 class Import(NamedTuple):
+    """A symbol that a file takes from another."""
+
     slot: int  # in the symbol table
     name: str
     library: str  # both are empty for an unversioned symbol
@@ -54,7 +57,9 @@ class Import(NamedTuple):
 
 @dataclass(frozen=True)
 class Elf:
-    machine: str  # all else is left empty unless this is one of MACHINES
+    """What matters about an ELF file for loading it."""
+
+    architecture: Architecture  # all other fields are left empty unless it is supported
     program: bool = False
     soname: str = ""
     needed: tuple[str, ...] = ()
@@ -66,14 +71,14 @@ class Elf:
     versions: frozenset[str] = frozenset()
     packed_relocations: bool = False
     split_relocations: bool = False  # the PLT's do not come straight after the others
-    isa_level: int = 0  # N of x86-64-vN, where a note demands it
+    cpu: CpuLevel = CpuLevel.GENERIC  # higher only where a note demands it
     static_tls: int = 0  # bytes
     executable_stack: bool = False
     page_size: int = 1 << 30  # the largest that its segments can be mapped with
 
 
 def read_elf(path: Path) -> Elf | None:
-    """None for what no loader takes: other formats, object files, core dumps, GPU code."""
+    """Read an ELF program or shared library. Return None for any other file, such as an object file or a core dump."""
     with path.open("rb") as file:
         start = file.read(20)
     if not start.startswith(MAGIC):
@@ -83,28 +88,34 @@ def read_elf(path: Path) -> Elf | None:
     kind, number = struct.unpack_from(">HH" if start[5] == 2 else "<HH", start, 16)
     if kind not in (ET_EXEC, ET_DYN):
         return None
-    if not start.startswith(IDENT_64_LITTLE) or number not in MACHINES:
-        return Elf(UNREAD_MACHINES.get(number, f"machine {number}"))
+    architecture = Architecture.of_elf_machine(number)
+    if not architecture or not start.startswith(IDENT_64_LITTLE):
+        return Elf(Architecture(UNSUPPORTED_MACHINES.get(number, f"machine {number}")))
     if start[7] not in (0, 3):  # System V, GNU
-        return Elf(f"{MACHINES[number]} under another operating system")
+        return Elf(Architecture(f"{architecture} under another operating system"))
     with mapped(path) as image:
-        return _describe(image)
+        return _describe(image, architecture)
 
 
 def read_needs(image: Image) -> dict[int, Need]:
-    """By the index with which symbols refer to them."""
+    """Return the versions that a file needs, by the index with which its symbols refer to them."""
+    if DT.VERNEED not in image.tags:
+        return {}
     needs = {}
-    for at, (_, _, library, first, _) in (
-        image.chain(image.start(DT.VERNEED), VERNEED) if DT.VERNEED in image.tags else ()
-    ):
+    for at, (_, _, library, first, _) in image.chain(image.start(DT.VERNEED), VERNEED):
         for _, (_, flags, index, name, _) in image.chain(at + first, VERNAUX):
             needs[index & VERSION_INDEX] = Need(image.string(library), image.string(name), bool(flags & VER_FLG_WEAK))
     return needs
 
 
 def read_definitions(image: Image) -> dict[int, str]:
-    chain = image.chain(image.start(DT.VERDEF), VERDEF) if DT.VERDEF in image.tags else ()
-    return {fields[2]: image.string(WORD.unpack_from(image.data, at + fields[5])[0]) for at, fields in chain}
+    """Return the versions that a file defines, by the index with which its symbols refer to them."""
+    if DT.VERDEF not in image.tags:
+        return {}
+    definitions = {}
+    for at, (_, _, index, _, _, first_name, _) in image.chain(image.start(DT.VERDEF), VERDEF):
+        definitions[index] = image.string(WORD.unpack_from(image.data, at + first_name)[0])
+    return definitions
 
 
 def read_version_indexes(image: Image, count: int) -> list[int]:
@@ -120,7 +131,7 @@ def relocated_symbols(image: Image) -> set[int]:
 
 
 def symbol_count(image: Image, relocated: set[int]) -> int:
-    """No field holds it: it is the last symbol that a hash table or a relocation reaches."""
+    """Count the dynamic symbols. No field holds the number: it is the last that a hash table or relocation reaches."""
     if DT.GNU_HASH in image.tags:
         buckets, count, blooms, _ = struct.unpack_from("<4I", image.data, at := image.start(DT.GNU_HASH))
         at += 16 + 8 * blooms
@@ -134,17 +145,17 @@ def symbol_count(image: Image, relocated: set[int]) -> int:
     return max(int(count), max(relocated, default=0) + 1)
 
 
-def _describe(image: Image) -> Elf:
+def _describe(image: Image, architecture: Architecture) -> Elf:
     tags, needs, loads = image.tags, read_needs(image), image.of_type(PT_LOAD)
     if not loads:
         raise DamagedElf("it has no segment to load")
     imports, exports = _symbols(image, needs) if DT.SYMTAB in tags else ((), frozenset[str]())
     path = tags.get(DT.RUNPATH, tags.get(DT.RPATH))
     shifts = [each.address - each.offset for each in loads if each.address != each.offset]
-    machine = MACHINES[image.header.machine]
-    stacks = [each.flags for each in image.of_type(PT_GNU_STACK)] or [machine == "x86_64"]  # the default there
+    isa_mask = max(_isa_masks(image), default=1) if architecture == X86_64 else 1
+    stacks = [each.flags for each in image.of_type(PT_GNU_STACK)] or [architecture == X86_64]  # the default there
     return Elf(
-        machine=machine,
+        architecture=architecture,
         program=image.header.type == ET_EXEC or (bool(image.of_type(PT_INTERP)) and DT.SONAME not in tags),
         soname=image.string(tags[DT.SONAME]) if DT.SONAME in tags else "",
         needed=tuple(image.string(value) for tag, value in image.entries if tag == DT.NEEDED),
@@ -156,7 +167,7 @@ def _describe(image: Image) -> Elf:
         versions=frozenset(read_definitions(image).values()),
         packed_relocations=bool(tags.get(DT.RELRSZ)),
         split_relocations=_has_split_relocations(tags),
-        isa_level=max(_isa_masks(image), default=0).bit_length(),
+        cpu=list(CpuLevel)[max(isa_mask, 1).bit_length() - 1],
         static_tls=sum(each.memory_size for each in image.of_type(PT_TLS) if tags.get(DT.FLAGS, 0) & DF_STATIC_TLS),
         executable_stack=any(flags & 1 for flags in stacks),
         page_size=min([Elf.page_size, *(shift & -shift for shift in shifts)]),
@@ -189,7 +200,7 @@ def _symbols(image: Image, needs: dict[int, Need]) -> tuple[tuple[Import, ...], 
 
 
 def _isa_masks(image: Image) -> Iterator[int]:
-    for segment in image.of_type(PT_NOTE) if MACHINES[image.header.machine] == "x86_64" else ():
+    for segment in image.of_type(PT_NOTE):
         notes, at = image.bytes_at(segment.offset, segment.file_size), 0
         while segment.align == 8 and at + 16 <= len(notes):
             _, size, kind, owner = struct.unpack_from("<III4s", notes, at)

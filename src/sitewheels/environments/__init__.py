@@ -1,1 +1,1 @@
-"""The one way to run a command somewhere."""
+"""Running a command somewhere: under modules, in a container or as a job. Stacks and targets are built on this."""

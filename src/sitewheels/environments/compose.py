@@ -1,58 +1,55 @@
-"""From the keys of a stack or a target to its environment: runner(allow-list(container(modules(base(env)))))."""
+"""Building an environment from the keys of a stack or target.
+
+From the outside in, a command passes the runner, the allow-list of environment variables, the container, the modules,
+the base (such as the portable toolchain) and the `env` table.
+"""
 
 from collections.abc import Callable, Sequence
 
-from sitewheels.config.site import Place
-from sitewheels.context import Context
-from sitewheels.environments.container import Container, find_runtime, split_modules
-from sitewheels.environments.environment import Environment, Layer, Local, Runner
+from sitewheels.config.context import Context
+from sitewheels.config.site import EnvironmentConfig
+from sitewheels.environments.command import Layer
+from sitewheels.environments.environment import Environment
 from sitewheels.environments.images import find_image
-from sitewheels.environments.launcher import Launcher
-from sitewheels.environments.modules import Modules
-from sitewheels.environments.slurm import Slurm
-from sitewheels.environments.variables import ALLOWED, AllowList, Variables
-from sitewheels.errors import BadInput
+from sitewheels.environments.layers.container import Container, find_runtime, split_modules
+from sitewheels.environments.layers.modules import Modules
+from sitewheels.environments.layers.variables import ALLOWED, AllowList, Variables
+from sitewheels.environments.runners.registry import runner_for
+from sitewheels.platform.python import PythonVersion
 
 
 def compose(
     context: Context,
     label: str,
-    place: Place,
-    python: str,
+    config: EnvironmentConfig,
+    python: PythonVersion,
     *,
     interpreter: Sequence[str],
     base: Sequence[Layer] = (),
     setup: Sequence[Callable[[], object]] = (),
     isolated: bool,
 ) -> Environment:
-    """A stack is `isolated`: no variable, home folder or network leaks in. A target is as its users' jobs find it.
+    """Build an environment. Nothing is installed or built until it is used.
 
-    Nothing is built or installed until the environment is used.
+    A stack is `isolated`: it does not see the caller's environment variables, and in a container neither the home
+    directory nor the network. A target is not, so that it is as its users' jobs find it.
     """
-    runner = _runner(label, place)
+    runner = runner_for(config)
     layers: list[Layer] = []
-    if place.env:
-        layers.append(Variables({name: value.replace("{python}", python) for name, value in place.env.items()}))
+    if config.env:
+        layers.append(Variables({name: value.replace("{python}", str(python)) for name, value in config.env.items()}))
     layers += base
-    modules = tuple(name.replace("{python}", python) for name in split_modules(place)[1])
-    if not place.container:
+    modules = tuple(name.replace("{python}", str(python)) for name in split_modules(config)[1])
+    if not config.container:
         if modules:
-            layers.append(Modules(modules, place.module_paths, ALLOWED if isolated else ()))
+            layers.append(Modules(modules, config.module_paths, ALLOWED if isolated else ()))
         elif isolated:
             layers.append(AllowList())
         return Environment(label, context.cache, tuple(interpreter), tuple(layers), runner, setup=tuple(setup))
 
-    image, runtime = find_image(context, place, python), find_runtime(context, place, isolated=isolated)
+    image, runtime = find_image(context, config, python), find_runtime(context, config, isolated=isolated)
     if modules:
-        layers.append(Modules(modules, place.module_paths))
-    layers += [Container(image.path, (*place.binds, *place.module_paths), isolated), *runtime.layers]
+        layers.append(Modules(modules, config.module_paths))
+    layers += [Container(image.path, (*config.binds, *config.module_paths), isolated), *runtime.layers]
     identity, setup = {"container": image.name}, (*setup, *runtime.setup, image.build)
     return Environment(label, context.cache, tuple(interpreter), tuple(layers), runner, identity, setup)
-
-
-def _runner(label: str, place: Place) -> Runner:
-    if place.slurm and place.launcher:
-        raise BadInput(f"{label} has both `slurm` and `launcher`", cure="Keep one: each says how to reach the node.")
-    if place.slurm:
-        return Slurm(place.slurm)
-    return Launcher(place.launcher) if place.launcher else Local()

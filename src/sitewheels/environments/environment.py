@@ -1,74 +1,40 @@
-"""An environment is layers that wrap a command, and a runner that starts it."""
+"""An environment: layers that wrap a command, and a runner that starts it."""
 
 import json
 import re
-import shlex
 import shutil
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import Any, Protocol
+from typing import Generic
 
-from sitewheels import probe, ui
-from sitewheels.cache import Cache
-from sitewheels.environments import process
-from sitewheels.environments.process import Completed, Transcript
-from sitewheels.errors import Unusable
-from sitewheels.ui import Step
+from sitewheels import probe
+from sitewheels.environments.command import PROBE_PACKAGE, Command, Layer
+from sitewheels.environments.runners.base import Runner
+from sitewheels.probe.protocol import Reply, Request, Task
+from sitewheels.util import ui
+from sitewheels.util.cache import Cache
+from sitewheels.util.errors import Unusable
+from sitewheels.util.process import Completed, Transcript
+from sitewheels.util.ui import Step
 
-PROBE_PACKAGE = "sitewheels_probe"
-QUESTION_TIMEOUT_SECONDS = 300
-# How a layer's script, on whatever node, says why it gave up.
-LAYER_MESSAGE = re.compile(r"^sitewheels-(error|cure|warning): (.*)$", re.MULTILINE)
-
-
-@dataclass(frozen=True)
-class Command:
-    argv: tuple[str, ...]
-    folder: Path  # where it runs: a scratch folder on the shared file system, which runners may write to
-    label: str
-    paths: tuple[Path, ...] = ()  # what else it must see
-    timeout: float | None = None  # for running; time in a queue does not count
-    heavy: bool = False  # a compile or a test, which needs the configured resources; not a quick question
-
-    def behind(self, *prefix: str) -> "Command":
-        return replace(self, argv=(*prefix, *self.argv))
-
-    def script(self, name: str) -> str:
-        """Where one of the probe's shell scripts is when the command runs."""
-        return str(self.folder / PROBE_PACKAGE / name)
-
-
-class Layer(Protocol):
-    def wrap(self, command: Command) -> Command: ...
-
-
-class Runner(Protocol):
-    def run(self, command: Command, transcript: Transcript, step: Step | None) -> Completed:
-        """Raise Unusable if the command never got to run, or was stopped from outside."""
-
-    def describe(self, command: Command) -> str:
-        """The exact command line or job script, for `--dry-run`."""
-
-
-class Local:
-    def run(self, command: Command, transcript: Transcript, step: Step | None) -> Completed:
-        return process.run(command.argv, cwd=command.folder, timeout=command.timeout, transcript=transcript)
-
-    def describe(self, command: Command) -> str:
-        return shlex.join(command.argv)
+SHORT_TASK_TIMEOUT_SECONDS = 300
+# The lines with which a layer's shell script reports a failure, on whichever node it runs.
+LAYER_MESSAGE = re.compile(r"^sitewheels-(error|hint|warning): (.*)$", re.MULTILINE)
 
 
 @dataclass(frozen=True)
-class Answer:
-    result: dict[str, Any]
+class ProbeAnswer(Generic[Reply]):
+    reply: Reply
     output: str
     log: Path
 
 
 @dataclass(frozen=True)
 class Environment:
+    """A place to run commands. Creating one builds and installs nothing: the first command does that."""
+
     label: str  # "stack el7", "target legacy"
     cache: Cache
     interpreter: tuple[str, ...]
@@ -79,23 +45,24 @@ class Environment:
 
     @property
     def remote(self) -> bool:
-        return not isinstance(self.runner, Local)
+        return self.runner.remote
 
     def prepare(self) -> None:
-        """Build its image and install what starts it, unless the cache has them. Until then it is only a plan."""
+        """Build its image and install its conda prefixes, unless the cache has them."""
         for make in self.setup:
             make()
 
     def command(
-        self, task: str, folder: Path, paths: Sequence[Path] = (), timeout: float | None = None, heavy: bool = False
+        self, task: str, directory: Path, paths: Sequence[Path] = (), timeout: float | None = None, heavy: bool = False
     ) -> Command:
-        argv = (*self.interpreter, "-B", str(folder / PROBE_PACKAGE), task)
-        return self._wrap(Command(argv, folder, f"{task} on {self.label}", tuple(paths), timeout, heavy))
+        """Return the fully wrapped command that runs a probe task from `directory`."""
+        argv = (*self.interpreter, "-B", str(directory / PROBE_PACKAGE), task)
+        return self._wrap(Command(argv, directory, f"{task} on {self.label}", tuple(paths), timeout, heavy))
 
-    def ask(
+    def run_probe(
         self,
-        task: str,
-        request: Mapping[str, object],
+        task: Task[Request, Reply],
+        request: Request,
         *,
         paths: Sequence[Path] = (),
         timeout: float | None = None,
@@ -103,39 +70,41 @@ class Environment:
         step: Step | None = None,
         on_line: Callable[[str], None] | None = None,
         log: Path | None = None,
-    ) -> Answer:
-        """Run `main(request)` of the probe's module `task` there. With no answer, the environment is at fault."""
-        transcript = Transcript(log := log or self.cache.new_log(f"{task}-{self.label}"), on_line)
-        with self._workplace(task) as folder:
-            (folder / "request.json").write_text(json.dumps(request, default=str), encoding="utf-8")
-            done = self._run(self.command(task, folder, paths, timeout, heavy), transcript, step)
+    ) -> ProbeAnswer[Reply]:
+        """Run a probe task with the environment's own Python. Raise Unusable if it gives no reply."""
+        log = log or self.cache.new_log(f"{task.name}-{self.label}")
+        with self._task_directory(task.name) as directory:
+            (directory / "request.json").write_text(json.dumps(request), encoding="utf-8")
+            command = self.command(task.name, directory, paths, timeout, heavy)
+            done = self._run(command, Transcript(log, on_line), step)
             try:
-                return Answer(json.loads((folder / "result.json").read_bytes()), done.output, log)
+                return ProbeAnswer(json.loads((directory / "result.json").read_bytes()), done.output, log)
             except (FileNotFoundError, ValueError):
                 ending = f"no answer in {timeout:g} s" if done.timed_out else f"exit status {done.status}"
                 raise Unusable(f"{self.label} cannot be used ({ending})", why=done.tail(), log=log) from None
 
-    def question(self, task: str, request: Mapping[str, object] | None = None) -> dict[str, Any]:
-        """A quick `ask`, which shows only if it has to travel and leaves a log only if it fails."""
-        with ui.step(f"ask {self.label} for its {task}") if self.remote else nullcontext() as step:
-            answer = self.ask(task, request or {}, timeout=QUESTION_TIMEOUT_SECONDS, step=step)
+    def run_short_probe(self, task: Task[Request, Reply], request: Request, progress: str = "") -> Reply:
+        """Run a short probe task. Show progress only for remote environments, and keep the log only if it fails."""
+        label = progress or f"ask {self.label} for its {task.name}"
+        with ui.step(label) if self.remote else nullcontext() as step:
+            answer = self.run_probe(task, request, timeout=SHORT_TASK_TIMEOUT_SECONDS, step=step)
         answer.log.unlink()
-        return answer.result
+        return answer.reply
 
     def run(
-        self, *argv: str, timeout: float | None = QUESTION_TIMEOUT_SECONDS, transcript: Transcript | None = None
+        self, *argv: str, timeout: float | None = SHORT_TASK_TIMEOUT_SECONDS, transcript: Transcript | None = None
     ) -> Completed:
-        """Run a program there instead of the probe."""
-        with self._workplace("run") as folder:
-            command = self._wrap(Command(argv, folder, f"a command on {self.label}", timeout=timeout))
+        """Run any program in the environment."""
+        with self._task_directory("run") as directory:
+            command = self._wrap(Command(argv, directory, f"a command on {self.label}", timeout=timeout))
             return self._run(command, transcript or Transcript(), None)
 
     @contextmanager
-    def _workplace(self, task: str) -> Iterator[Path]:
+    def _task_directory(self, task: str) -> Iterator[Path]:
         self.prepare()
-        with self.cache.scratch(task) as folder:
-            shutil.copytree(probe.__path__[0], folder / PROBE_PACKAGE, ignore=shutil.ignore_patterns("__pycache__"))
-            yield folder
+        with self.cache.scratch(task) as directory:
+            shutil.copytree(probe.__path__[0], directory / PROBE_PACKAGE, ignore=shutil.ignore_patterns("__pycache__"))
+            yield directory
 
     def _wrap(self, command: Command) -> Command:
         command = replace(command, paths=(self.cache.root, *command.paths))
@@ -145,11 +114,11 @@ class Environment:
 
     def _run(self, command: Command, transcript: Transcript, step: Step | None) -> Completed:
         done = self.runner.run(command, transcript, step)
-        said = dict(LAYER_MESSAGE.findall(done.output))
-        if "warning" in said and command.heavy:
-            ui.warn(f"{self.label}: {said['warning']}")
-        if "error" in said and done.status:
+        messages = dict(LAYER_MESSAGE.findall(done.output))
+        if "warning" in messages and command.heavy:
+            ui.warn(f"{self.label}: {messages['warning']}")
+        if "error" in messages and done.status:
             lines = [line for line in LAYER_MESSAGE.sub("", done.output).splitlines() if line.strip()]
-            what = f"{self.label} cannot be used: {said['error']}"
-            raise Unusable(what, why="\n".join(lines[-12:]), cure=said.get("cure", ""), log=transcript.log)
+            what = f"{self.label} cannot be used: {messages['error']}"
+            raise Unusable(what, why="\n".join(lines[-12:]), hint=messages.get("hint", ""), log=transcript.log)
         return done

@@ -9,21 +9,26 @@ from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 
-from sitewheels import ui
-from sitewheels.config.site import Place
-from sitewheels.config.text import read_text
-from sitewheels.context import Context
-from sitewheels.environments.conda import SUBDIR, conda_prefix, python_specs
-from sitewheels.environments.container import find_runtime
-from sitewheels.environments.environment import Environment, Local
-from sitewheels.environments.process import Transcript
-from sitewheels.environments.rootfs import make_root
-from sitewheels.environments.variables import Variables
-from sitewheels.errors import BadInput, Unusable, missing_offline, nearest
-from sitewheels.files import key_of, replacing, sha256_of
+from sitewheels.config.context import Context
+from sitewheels.config.site import EnvironmentConfig
+from sitewheels.environments.conda.prefixes import conda_prefix, python_specs
+from sitewheels.environments.conda.rootfs import make_root
+from sitewheels.environments.environment import Environment
+from sitewheels.environments.layers.container import find_runtime
+from sitewheels.environments.layers.variables import Variables
+from sitewheels.environments.runners.local import Local
+from sitewheels.platform.architecture import Architecture
+from sitewheels.platform.glibc import GlibcVersion
+from sitewheels.platform.python import PythonVersion
+from sitewheels.util import ui
+from sitewheels.util.cache_kinds import APPTAINER, IMAGES
+from sitewheels.util.errors import BadInput, Unusable, missing_offline, nearest
+from sitewheels.util.files import key_of, replacing, sha256_of
+from sitewheels.util.process import Transcript
+from sitewheels.util.text import read_text
 
 LOCAL_SOURCES = ("scratch", "localimage")
-# Definitions name their files relative to their own folder.
+# Definitions name their files relative to their own directory.
 BUILD = 'cd "$1" && shift && exec "$(command -v apptainer || command -v singularity)" build "$@"'
 FALLBACKS = {
     # The user has a subuid entry, as useradd gives everyone, and the system lacks the helpers that use it.
@@ -31,13 +36,13 @@ FALLBACKS = {
     # With no subuid entry Apptainer brings in the host's fakeroot, which an older glibc cannot run.
     r"faked|libfakeroot": "--ignore-fakeroot-command",
 }
-# The first that matches Apptainer's complaint.
-CURES = {
+# Hints for a failed build. The first whose pattern matches Apptainer's error is used.
+HINTS = {
     r"user namespace|subuid|fakeroot|capabilit": "Ask the administrator for user namespaces and an /etc/subuid entry, "
     "or use a definition with no %post, such as glibc217.",
     r"dial tcp|conveyor failed to get": "If no registry can be reached from here, build the image elsewhere and name "
     "its .sif file, or use a definition that needs no registry, such as glibc217.",
-    r"no space left|quota": "Set APPTAINER_TMPDIR to a roomier folder.",
+    r"no space left|quota": "Set APPTAINER_TMPDIR to a directory with more space.",
 }
 
 
@@ -46,9 +51,9 @@ class Image:
     """An image that exists already, or a definition and the sandbox in the cache that it becomes."""
 
     context: Context
-    place: Place
+    config: EnvironmentConfig
     source: Path
-    python: str
+    python: PythonVersion
 
     @property
     def is_definition(self) -> bool:
@@ -56,11 +61,11 @@ class Image:
 
     @property
     def path(self) -> Path:
-        return self.context.cache.root / "images" / self.name / "root" if self.is_definition else self.source
+        return self.context.cache.path(IMAGES, self.name) / "root" if self.is_definition else self.source
 
     @cached_property
     def name(self) -> str:
-        """Changes with the content. A finished image can be gigabytes, so its size and time stand for that."""
+        """A name that changes with the image's content. For a finished image, size and time stand in for a hash."""
         if self.is_definition:
             content: object = [self._text, self._packages, self._arguments, list(map(_fingerprint, self._inputs()))]
         else:
@@ -68,16 +73,17 @@ class Image:
         return f"{self.source.stem}-{key_of(content)}"
 
     def directive(self, key: str) -> str:
-        """The value of a `#: key: value` comment; several such lines add up."""
+        """Return the value of the definition's `#: key: value` comments, joined if there are several."""
         return " ".join(re.findall(rf"(?m)^#: *{key}: *(.*?)\s*$", self._text))
 
     def build(self) -> Path:
+        """Build the image if it is a definition that is not in the cache, and return its path."""
         if self.is_definition:
-            self.context.cache.entry("images", self.name, self._make)
+            self.context.cache.entry(IMAGES, self.name, self._make)
         return self.path
 
     def save(self, file: Path) -> None:
-        """Write it as one SIF file."""
+        """Write the image as one SIF file."""
         source = self.build()
         with ui.step(f"write {file}"), replacing(file.absolute()) as partial:
             self._apptainer_build(partial, source)
@@ -92,22 +98,22 @@ class Image:
             spec.strip() for line in re.findall(r"(?m)^#: *conda-forge:(.*)", self._text) for spec in line.split(",")
         ]
         expanded = [python_specs(self.python) if spec == "python {python}" else [spec] for spec in specs if spec]
-        return [spec.replace("{subdir}", SUBDIR) for group in expanded for spec in group]
+        return [spec.replace("{subdir}", Architecture.running().conda_subdir) for group in expanded for spec in group]
 
     @cached_property
     def _arguments(self) -> list[str]:
-        """`{{ NAME }}` takes its value from SITEWHEELS_NAME, or else from the definition's %arguments."""
+        """The options that give each `{{ NAME }}` the value of SITEWHEELS_NAME, unless %arguments has a default."""
         options = []
         for name in dict.fromkeys(re.findall(r"\{\{ *(\w+) *\}\}", self._text)):
             if value := os.environ.get(f"SITEWHEELS_{name}"):
                 options.append(f"--build-arg={name}={value}")
             elif not re.search(rf"(?m)^\s*{name}=", self._text):
-                cure = f"Set SITEWHEELS_{name}; the definition's comments say what to."
-                raise Unusable(f"{self.source} needs a value for {name}", cure=cure)
+                hint = f"Set SITEWHEELS_{name}; the definition's comments say what to."
+                raise Unusable(f"{self.source} needs a value for {name}", hint=hint)
         return options
 
     def _inputs(self) -> Iterator[Path]:
-        """The files that it copies or starts from."""
+        """Yield the local files that the definition copies or starts from."""
         names = re.findall(r"(?im)^from: *(.+?)\s*$", self._text) if self._bootstrap() == {"localimage"} else []
         for section in re.findall(r"(?ms)^%files[ \t]*$(.*?)(?=^%|\Z)", self._text):
             try:
@@ -121,23 +127,23 @@ class Image:
     def _bootstrap(self) -> set[str]:
         return {name.lower() for name in re.findall(r"(?im)^bootstrap: *(\S+)", self._text)}
 
-    def _make(self, folder: Path) -> None:
+    def _make(self, directory: Path) -> None:
         if self.context.offline and not self._bootstrap() <= set(LOCAL_SOURCES):
             raise missing_offline(f"the image {self.source.stem}")
         prefix = conda_prefix(self.context, f"image-{self.source.stem}", self._packages) if self._packages else None
         with ui.step(f"build the image {self.source.stem}"):
             if prefix:
-                make_root(prefix, folder / "conda")
+                make_root(prefix, directory / "conda")
             options = ["--sandbox", "--fix-perms", *self._arguments]
-            self._apptainer_build(*options, folder / "root", self.source, conda=folder / "conda")
-            shutil.rmtree(folder / "conda", ignore_errors=True)
+            self._apptainer_build(*options, directory / "root", self.source, conda=directory / "conda")
+            shutil.rmtree(directory / "conda", ignore_errors=True)
 
     def _apptainer_build(self, *arguments: str | Path, conda: Path | None = None) -> None:
-        cache, runtime = self.context.cache, find_runtime(self.context, self.place, isolated=False)
+        cache, runtime = self.context.cache, find_runtime(self.context, self.config, isolated=False)
         log = cache.new_log(f"image-{self.source.stem}")
         with cache.scratch("image") as temporary:
-            # Not /tmp or the home folder, which are small. A site's binds have no mount point in a new image.
-            variables = {"APPTAINER_TMPDIR": str(temporary), "APPTAINER_CACHEDIR": str(cache.root / "apptainer")}
+            # Not /tmp or the home directory, which are small. A site's binds have no mount point in a new image.
+            variables = {"APPTAINER_TMPDIR": str(temporary), "APPTAINER_CACHEDIR": str(cache.directory(APPTAINER))}
             variables = {name: os.environ.get(name, value) for name, value in variables.items()}
             variables |= {"APPTAINER_BIND": "", "APPTAINER_BINDPATH": "", "SITEWHEELS_ROOT": str(conda or "")}
             layers = (Variables(variables), *runtime.layers)
@@ -147,34 +153,38 @@ class Image:
                 words = [BUILD, "sh", str(self.source.parent), "--force", *options, *map(str, arguments)]
                 done = builder.run("/bin/sh", "-c", *words, timeout=None, transcript=Transcript(log))
                 more = [
-                    each for sign, each in FALLBACKS.items() if re.search(sign, done.output) and each not in options
+                    each
+                    for signature, each in FALLBACKS.items()
+                    if re.search(signature, done.output) and each not in options
                 ]
                 if not done.status or not more:
                     break
                 options += more
         if done.status:
-            cure = next((cure for sign, cure in CURES.items() if re.search(sign, done.tail(3))), "")
-            raise Unusable(f"the image {self.source} cannot be built", why=done.tail(), cure=cure, log=log)
+            hint = next((hint for signature, hint in HINTS.items() if re.search(signature, done.tail(3))), "")
+            raise Unusable(f"the image {self.source} cannot be built", why=done.tail(), hint=hint, log=log)
 
 
 def definitions(context: Context) -> dict[str, Path]:
-    folders = reversed(context.site.data_folders("containers"))
-    return dict(sorted({file.stem: file for folder in folders for file in folder.glob("*.def")}.items()))
+    """Return the definition files by name. The site's own replace the shipped ones."""
+    directories = reversed(context.site.data_directories("containers"))
+    return dict(sorted({file.stem: file for directory in directories for file in directory.glob("*.def")}.items()))
 
 
-def find_image(context: Context, place: Place, python: str) -> Image:
-    known, text = definitions(context), place.container.replace("{python}", python)
-    source = known.get(text) or context.site.folder / text
+def find_image(context: Context, config: EnvironmentConfig, python: PythonVersion) -> Image:
+    known, text = definitions(context), config.container.replace("{python}", str(python))
+    source = known.get(text) or context.site.directory / text
     if not source.exists():
         is_path = "/" in text or text.endswith((".sif", ".def"))
-        cure = "Name a definition in containers/, or a .def file, .sif file or sandbox." if is_path else ""
-        raise Unusable(f"there is no container {text!r}", cure=cure or nearest(text, known))
-    return Image(context, place, source, python)
+        hint = "Name a definition in containers/, or a .def file, .sif file or sandbox." if is_path else ""
+        raise Unusable(f"there is no container {text!r}", hint=hint or nearest(text, known))
+    return Image(context, config, source, python)
 
 
-def portable_glibc(context: Context, place: Place, python: str = "") -> str:
-    """For an image that leaves the compilers and Python to the portable stack, the glibc to link against."""
-    return find_image(context, place, python).directive("portable") if place.container else ""
+def portable_glibc(context: Context, config: EnvironmentConfig, python: PythonVersion) -> GlibcVersion | None:
+    """Return the glibc to link against, if the image leaves the compilers and Python to the portable stack."""
+    version = find_image(context, config, python).directive("portable") if config.container else ""
+    return GlibcVersion.parse(version) if version else None
 
 
 def _fingerprint(file: Path) -> object:

@@ -1,39 +1,48 @@
 """Stacks: environments that compile."""
 
-import re
 import sys
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
 
-import cattrs
 from packaging.specifiers import SpecifierSet
 from packaging.version import Version
 
+from sitewheels.config.context import Context
 from sitewheels.config.site import StackConfig
-from sitewheels.context import Context
+from sitewheels.environments.command import Layer
 from sitewheels.environments.compose import compose
-from sitewheels.environments.conda import SUBDIR, TRIPLE, Setup, conda_prefix, python_prefix
-from sitewheels.environments.environment import Environment, Layer
-from sitewheels.environments.facts import Facts
+from sitewheels.environments.conda.fixups import remove_prefix_from_rpath
+from sitewheels.environments.conda.prefixes import (
+    Setup,
+    compiler_path,
+    compiler_spec,
+    conda_prefix,
+    python_prefix,
+    sysroot_spec,
+)
+from sitewheels.environments.environment import Environment
 from sitewheels.environments.images import portable_glibc
-from sitewheels.environments.targets import named_interpreter, pinned_python
-from sitewheels.environments.variables import Variables
-from sitewheels.files import write_text
-from sitewheels.probe.facts import own_python
+from sitewheels.environments.layers.variables import Variables
+from sitewheels.environments.targets import named_interpreter
+from sitewheels.platform.glibc import BASELINE_GLIBC, GlibcVersion
+from sitewheels.platform.platform import Platform
+from sitewheels.platform.python import PythonVersion
+from sitewheels.platform.versions import leading_version
+from sitewheels.probe import protocol
 
 # Pinned, so that a release of sitewheels means one toolchain. GCC 15 defaults to C23, which older C crates predate.
 PORTABLE_RUST = "1.96"
 PORTABLE_GCC = "14"
 
-_FIRST_OF_TWO = 'if command -v "$1" >/dev/null; then p=$1; else p=$2; fi; shift 2; exec "$p" "$@"'
+_RUN_FIRST_FOUND = 'if command -v "$1" >/dev/null; then p=$1; else p=$2; fi; shift 2; exec "$p" "$@"'
 
 
 @dataclass(frozen=True)
 class Needs:
-    """What a release asks of a stack. Only the portable one can adapt to it."""
+    """What a release needs from a stack. Only the portable stack can adapt to it."""
 
-    rust: str = ""  # a range
+    rust: str = ""  # a version specifier
     conda: tuple[str, ...] = ()
 
 
@@ -46,22 +55,41 @@ class Tool:
 
 @dataclass(frozen=True)
 class Toolchain:
+    """The tools that a stack was observed to have."""
+
     rustc: Tool
     cargo: Tool
     cc: Tool  # also Rust's linker
     cxx: Tool
-    rust: str
+    rust: str  # rustc's release, as it spells it
     triple: str
     rust_sysroot: str
     libc: str  # the file that `cc` links against
     static_libstdcxx: str
     modules: tuple[str, ...]
     flags: dict[str, str]  # CFLAGS and the like, as the stack sets them
-    facts: Facts
+    platform: Platform
+
+    @classmethod
+    def from_facts(cls, facts: protocol.ToolchainFacts) -> "Toolchain":
+        return cls(
+            rustc=Tool(**facts["rustc"]),
+            cargo=Tool(**facts["cargo"]),
+            cc=Tool(**facts["cc"]),
+            cxx=Tool(**facts["cxx"]),
+            rust=facts["rust"],
+            triple=facts["triple"],
+            rust_sysroot=facts["rust_sysroot"],
+            libc=facts["libc"],
+            static_libstdcxx=facts["static_libstdcxx"],
+            modules=tuple(facts["modules"]),
+            flags=facts["flags"],
+            platform=Platform.from_facts(facts["facts"]),
+        )
 
     @property
     def rust_version(self) -> Version:
-        return Version(self.rust.partition("-")[0] or "0")
+        return leading_version(self.rust) or Version("0")
 
 
 @dataclass(frozen=True)
@@ -73,49 +101,52 @@ class Stack:
 
     @cached_property
     def toolchain(self) -> Toolchain:
-        return cattrs.structure(self.environment.question("toolchain"), Toolchain)
+        """The stack's tools, observed on first use."""
+        return Toolchain.from_facts(self.environment.run_short_probe(protocol.TOOLCHAIN, protocol.NoArguments()))
+
+    @property
+    def definition(self) -> object:
+        """The parts of its configuration that can change a wheel, for cache keys. Job sizes cannot."""
+        return replace(self.config, slurm=None, jobs=None), self.environment.identity
 
 
-def open_stack(context: Context, name: str, python: str, needs: Needs | None = None) -> Stack:
-    """The stack with Python `python` if it can choose; its toolchain says what it really has."""
+def open_stack(context: Context, name: str, python: PythonVersion, needs: Needs | None = None) -> Stack:
+    """Return a site's stack, with this Python if it can choose one. Its toolchain says which Python it really has."""
     config = context.site.stacks[name]
-    python = pinned_python(config) or python
+    python = config.pinned_python or python
     base: list[Layer] = []
     setup: Setup = []
-    if glibc := portable_glibc(context, config, python) or ("2.17" if config.base == "portable" else ""):
-        prefix = portable_prefix(context, needs or Needs(), glibc, setup)
+    glibc = portable_glibc(context, config, python)
+    if glibc or config.base == "portable":
+        prefix = portable_prefix(context, needs or Needs(), glibc or BASELINE_GLIBC, setup)
         interpreter = [str(python_prefix(context, python, setup) / "bin" / "python")]
         tools = {"CC": "gcc", "CXX": "g++", "AR": "ar", "RANLIB": "ranlib"}
-        variables = {name: str(prefix / "bin" / f"{TRIPLE}-{tool}") for name, tool in tools.items()}
+        variables = {name: str(compiler_path(prefix, tool)) for name, tool in tools.items()}
         base = [Variables({**variables, "PKG_CONFIG_LIBDIR": str(prefix / "lib" / "pkgconfig")}, (prefix / "bin",))]
     elif config.python:
         interpreter = [named_interpreter(config, python)]
-    elif config == StackConfig() and python == own_python():
+    elif config == StackConfig() and python == PythonVersion.running():
         interpreter = [sys.executable]
     elif config.modules:  # not python3.X, which may be the system's rather than the module's
         interpreter = ["python3"]
     else:
-        interpreter = ["/bin/sh", "-c", _FIRST_OF_TWO, "sh", f"python{python}", "python3"]
+        interpreter = ["/bin/sh", "-c", _RUN_FIRST_FOUND, "sh", f"python{python}", "python3"]
     environment = compose(
         context, f"stack {name}", config, python, interpreter=interpreter, base=base, setup=setup, isolated=True
     )
-    return Stack(name, config, environment, portable=bool(glibc))
+    return Stack(name, config, environment, portable=bool(base))
 
 
-def portable_prefix(context: Context, needs: Needs, glibc: str = "2.17", later: Setup | None = None) -> Path:
-    """conda-forge's Rust and GCC, linking against that glibc whatever this machine has."""
-    fits = SpecifierSet(needs.rust).contains(f"{PORTABLE_RUST}.0")
+def portable_prefix(
+    context: Context, needs: Needs, glibc: GlibcVersion = BASELINE_GLIBC, deferred: Setup | None = None
+) -> Path:
+    """Return a prefix with conda-forge's Rust and GCC, which link against this glibc whatever the machine has."""
+    default_rust_fits = SpecifierSet(needs.rust).contains(f"{PORTABLE_RUST}.0")
     specs = [
-        f"rust {PORTABLE_RUST}.*" if fits else f"rust {SpecifierSet(needs.rust)}",
-        f"gcc_impl_{SUBDIR} {PORTABLE_GCC}.*",
-        f"gxx_impl_{SUBDIR} {PORTABLE_GCC}.*",
-        f"sysroot_{SUBDIR} {glibc}.*",
+        f"rust {PORTABLE_RUST}.*" if default_rust_fits else f"rust {SpecifierSet(needs.rust)}",
+        compiler_spec("gcc", PORTABLE_GCC),
+        compiler_spec("gxx", PORTABLE_GCC),
+        sysroot_spec(glibc),
         *sorted(needs.conda),
     ]
-    return conda_prefix(context, "toolchain", specs, _forget_own_rpath, later)
-
-
-def _forget_own_rpath(prefix: Path) -> None:
-    """This GCC writes its prefix into every RPATH, and even when removed that leaves a gap as long as the path."""
-    for specs in prefix.glob(f"lib/gcc/{TRIPLE}/*/specs"):
-        write_text(specs, re.sub(rf"-rpath {re.escape(str(prefix))}/lib", "", specs.read_text()))
+    return conda_prefix(context, "toolchain", specs, remove_prefix_from_rpath, deferred)

@@ -1,25 +1,24 @@
 """Targets: environments that run wheels."""
 
 import json
-import re
-import shutil
 import sys
 import time
 from dataclasses import dataclass
-from pathlib import Path
 
-import cattrs
-
-from sitewheels.config.site import Place
-from sitewheels.context import Context
+from sitewheels.config.context import Context
+from sitewheels.config.site import EnvironmentConfig
 from sitewheels.environments.compose import compose
-from sitewheels.environments.conda import SUBDIR, TRIPLE, Setup, conda_prefix, python_prefix, python_specs
+from sitewheels.environments.conda.fixups import OLD_GLIBC_PYTHON, add_old_glibc_python
+from sitewheels.environments.conda.prefixes import Setup, conda_prefix, python_prefix, python_specs, sysroot_spec
 from sitewheels.environments.environment import Environment
-from sitewheels.environments.facts import Facts
-from sitewheels.environments.variables import Variables
-from sitewheels.files import key_of, write_json
-from sitewheels.patchelf import patchelf
-from sitewheels.probe.facts import own_python
+from sitewheels.environments.layers.variables import Variables
+from sitewheels.environments.runners.registry import runner_for
+from sitewheels.platform.glibc import BASELINE_GLIBC
+from sitewheels.platform.platform import Platform
+from sitewheels.platform.python import PythonVersion
+from sitewheels.probe import protocol
+from sitewheels.util.cache_kinds import FACTS
+from sitewheels.util.files import key_of, write_json
 
 FACTS_LIFETIME_SECONDS = 24 * 3600
 
@@ -30,30 +29,36 @@ class Target:
     environment: Environment
     key: str  # changes with the target's definition
 
-    def facts(self) -> Facts:
-        """Asked afresh here; kept for a day where asking means a wait in a queue."""
-        kept = self.environment.cache.root / "facts" / f"{self.key}.json"
-        if self.environment.remote and kept.exists() and time.time() - kept.stat().st_mtime < FACTS_LIFETIME_SECONDS:
-            return cattrs.structure(json.loads(kept.read_bytes()), Facts)
-        result = self.environment.question("facts")
-        write_json(kept, result)
-        return cattrs.structure(result, Facts)
+    def platform(self) -> Platform:
+        """Observe the target's platform. A remote target's answer is cached for a day, to save a wait in a queue."""
+        cached = self.environment.cache.path(FACTS, self.key)
+        if (
+            self.environment.remote
+            and cached.exists()
+            and time.time() - cached.stat().st_mtime < FACTS_LIFETIME_SECONDS
+        ):
+            return Platform.from_facts(json.loads(cached.read_bytes()))
+        facts = self.environment.run_short_probe(protocol.FACTS, protocol.NoArguments())
+        write_json(cached, facts)
+        return Platform.from_facts(facts)
 
 
-def open_target(context: Context, name: str, python: str) -> Target:
-    """The target with Python `python` if it can choose. One with a fixed interpreter has what its facts say."""
+def open_target(context: Context, name: str, python: PythonVersion) -> Target:
+    """Return a site's target, with this Python if it can choose one. Its platform says which Python it really has."""
     config = context.site.targets[name]
-    python = pinned_python(config) or python
+    python = config.pinned_python or python
     base = []
     setup: Setup = []
     if config.base == "glibc217":
-        interpreter = str(_glibc217(context, python, setup) / "bin" / "python-glibc217")
+        specs = [*python_specs(python), sysroot_spec(BASELINE_GLIBC), "libstdcxx"]
+        prefix = conda_prefix(context, f"glibc217-python{python}", specs, add_old_glibc_python, setup)
+        interpreter = str(prefix / OLD_GLIBC_PYTHON)
         # Modules put libraries there that were linked for the host's glibc.
         base = [Variables({"LD_LIBRARY_PATH": "", "LD_PRELOAD": "", "PYTHONHOME": ""})]
     elif config.base == "here":
         # Another node or a container may not see our own Python, or be too old for it.
-        ours = python == own_python() and not (config.slurm or config.launcher or config.container)
-        interpreter = sys.executable if ours else str(python_prefix(context, python, setup) / "bin/python")
+        use_ours = python == PythonVersion.running() and not (runner_for(config).remote or config.container)
+        interpreter = sys.executable if use_ours else str(python_prefix(context, python, setup) / "bin/python")
     else:
         interpreter = named_interpreter(config, python)
     environment = compose(
@@ -62,23 +67,8 @@ def open_target(context: Context, name: str, python: str) -> Target:
     return Target(name, environment, key_of(name, config, python, interpreter, environment.identity))
 
 
-def pinned_python(place: Place) -> str | None:
-    return place.python if re.fullmatch(r"3\.\d+t?", place.python) else None
-
-
-def named_interpreter(place: Place, python: str) -> str:
-    if pinned := pinned_python(place):
-        return f"python{pinned}"
-    return place.python.replace("{python}", python) or "python3"
-
-
-def _glibc217(context: Context, python: str, later: Setup) -> Path:
-    def use_old_loader(prefix: Path) -> None:
-        # A copy that names CentOS 7's own loader; unlike `ld.so --library-path`, this holds for spawned children too.
-        libraries = prefix / TRIPLE / "sysroot" / "lib64"
-        interpreter = shutil.copy(prefix / "bin" / "python", prefix / "bin" / "python-glibc217")
-        patchelf("--set-interpreter", libraries / "ld-2.17.so", interpreter)
-        patchelf("--force-rpath", "--set-rpath", f"{libraries}:{prefix / 'lib'}", interpreter)
-
-    specs = [*python_specs(python), f"sysroot_{SUBDIR} 2.17.*", "libstdcxx"]
-    return conda_prefix(context, f"glibc217-python{python}", specs, use_old_loader, later)
+def named_interpreter(config: EnvironmentConfig, python: PythonVersion) -> str:
+    """Return the program that the `python` key of a stack or target names."""
+    if config.pinned_python:
+        return f"python{config.pinned_python}"
+    return config.python.replace("{python}", str(python)) or "python3"

@@ -1,4 +1,4 @@
-"""A current cargo for fetching, with the user's mirrors and proxies. The stack's own may be too old to reach them."""
+"""Finding a current cargo for fetching, with the user's mirrors and proxies. A stack's may be too old to use them."""
 
 import os
 import re
@@ -10,12 +10,13 @@ from pathlib import Path
 
 from packaging.version import Version
 
-from sitewheels.context import Context
-from sitewheels.environments import process
+from sitewheels.config.context import Context
 from sitewheels.environments.stacks import Needs, portable_prefix
-from sitewheels.ui import Step
+from sitewheels.util import process
+from sitewheels.util.cache_kinds import CARGO
+from sitewheels.util.ui import Step
 
-# The first that can resolve crates as of a date.
+# The first cargo that can resolve crates as of a date.
 CURRENT_CARGO = Version("1.93")
 
 
@@ -45,13 +46,14 @@ def find_cargo(context: Context, label: str) -> Cargo:
     users_home = Path(os.environ.get("CARGO_HOME") or Path.home() / ".cargo")
     settings = [users_home / name for name in ("config", "config.toml", "credentials", "credentials.toml")]
     # Our own CARGO_HOME, because crates would fill a small home quota.
-    env = {**os.environ, "CARGO_HOME": str(context.cache.root / "cargo"), "CARGO_TERM_COLOR": "never"}
+    env = {**os.environ, "CARGO_HOME": str(context.cache.directory(CARGO)), "CARGO_TERM_COLOR": "never"}
     program = shutil.which("cargo")
     if (not program or _version(program) < CURRENT_CARGO) and (find_spec("rattler") or not program):
         tools = portable_prefix(context, Needs()) / "bin"
         program, env["RUSTC"] = str(tools / "cargo"), str(tools / "rustc")
     options = [word for file in settings if os.path.isfile(file) for word in ("--config", str(file))]
-    options += ["--offline"] * context.offline
+    if context.offline:
+        options.append("--offline")
     return Cargo((program, *options), env, _version(program), context.cache.new_log(f"fetch-{label}"))
 
 

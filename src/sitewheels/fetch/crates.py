@@ -11,17 +11,18 @@ from pathlib import Path
 import cattrs
 from packaging.version import Version
 
-from sitewheels import ui
+from sitewheels.config.context import Context
 from sitewheels.config.recipe import Rule
-from sitewheels.config.text import read_text
-from sitewheels.context import Context
-from sitewheels.errors import BadInput, BuildFailed, missing_offline
 from sitewheels.fetch.cargo import Cargo, find_cargo
 from sitewheels.fetch.edits import copy_edited, edits_key
 from sitewheels.fetch.locks import is_current, lock_path, resolve_lock
 from sitewheels.fetch.project import read_toml
 from sitewheels.fetch.source import Source
-from sitewheels.files import key_of, replacing, sha256_of, write_json
+from sitewheels.util import ui
+from sitewheels.util.cache_kinds import PINS, PREPARED
+from sitewheels.util.errors import BadInput, BuildFailed, missing_offline
+from sitewheels.util.files import key_of, replacing, sha256_of, write_json
+from sitewheels.util.text import read_text
 
 RUST_OF_EDITION = {"2021": "1.56", "2024": "1.85"}
 
@@ -47,30 +48,34 @@ class Crates:
 
 @dataclass(frozen=True)
 class Prepared:
-    folder: Path  # holds tree/ and vendor/
+    directory: Path  # holds tree/ and vendor/
     crates: Crates
 
 
 def prepare(context: Context, source: Source, rules: Sequence[Rule], rust: Version) -> Prepared:
-    """`rust` matters only to a release that has no usable lock of its own or in its recipe."""
+    """Return a source with its edits applied, a current Cargo.lock and its crates vendored.
+
+    `rust` matters only for a release that has no usable lock of its own or in its recipe.
+    """
     pinned = source.recipe.pinned(source.project.version, ".lock")
     rust = Version(f"{rust.major}.{rust.minor}")
     name = f"{source.project.name}-{key_of(edits_key(source, rules), pinned and read_text(pinned))}"
     names = [name, f"{name}-rust{rust}"]
     if context.offline:  # crates for another Rust may serve too, and each says which it needs
-        names += sorted(other.name for other in (context.cache.root / "prepared").glob(f"{name}-rust*"))
-    folder = next(filter(None, (context.cache.find("prepared", each) for each in names)), None)
-    if not folder:
+        names += context.cache.names(PREPARED, f"{name}-rust*")
+    directory = next(filter(None, (context.cache.find(PREPARED, each) for each in names)), None)
+    if not directory:
         if context.offline and source.project.manifest:
             raise missing_offline(f"the crates of {source}")
         with context.cache.scratch("prepare") as work:
             crates = _prepare(context, source, rules, pinned, rust, work)
             write_json(work / "crates.json", cattrs.unstructure(crates))
-            name += f"-rust{rust}" if crates.lock_origin == "resolved" else ""
-            folder = context.cache.entry(
-                "prepared", name, lambda to: [shutil.move(each, to) for each in work.iterdir()]
+            if crates.lock_origin == "resolved":
+                name += f"-rust{rust}"
+            directory = context.cache.entry(
+                PREPARED, name, lambda to: [shutil.move(each, to) for each in work.iterdir()]
             )
-    return Prepared(folder, cattrs.structure(json.loads((folder / "crates.json").read_bytes()), Crates))
+    return Prepared(directory, cattrs.structure(json.loads((directory / "crates.json").read_bytes()), Crates))
 
 
 def _prepare(
@@ -83,12 +88,12 @@ def _prepare(
     cargo, manifest = find_cargo(context, source.project.name), tree / source.project.manifest
     with ui.step(f"fetch the crates of {source}") as step:
         lock = lock_path(cargo, manifest)
-        kept = context.cache.root / "pins" / f"{source.project.name}-{edits_key(source, rules)}-rust{rust}.lock"
+        kept = context.cache.directory(PINS) / f"{source.project.name}-{edits_key(source, rules)}-rust{rust}.lock"
         if pinned:
             origin = "recipe"
             lock.write_text(read_text(pinned))
             if not is_current(cargo, lock):
-                raise BadInput(f"{pinned} does not fit {source}", cure="Make it again with `sitewheels lock`.")
+                raise BadInput(f"{pinned} does not fit {source}", hint="Make it again with `sitewheels lock`.")
         elif is_current(cargo, lock):
             origin = "release"
         elif kept.exists():
@@ -111,7 +116,7 @@ def _prepare(
     needed = _needed(cargo, source, manifest)
     for crate in locked:
         if crate.sha256 and (crate.name, crate.version) not in needed:
-            _spare_old_cargo(work / "vendor" / f"{crate.name}-{crate.version}")
+            _downgrade_edition(work / "vendor" / f"{crate.name}-{crate.version}")
     lock_sha256 = sha256_of(lock)
     if "git+" not in (text := lock.read_text()):  # version 4 differs only in how it writes git URLs
         lock.write_text(text.replace("\nversion = 4\n", "\nversion = 3\n", 1))
@@ -131,8 +136,8 @@ def _describe(entry: dict[str, str], vendor: Path) -> Crate:
     return Crate(entry["name"], entry["version"], package.get("license", ""), entry.get("checksum", ""), rust)
 
 
-def _spare_old_cargo(crate: Path) -> None:
-    """cargo reads the manifests of other platforms' crates too, and stops at an edition that it does not know."""
+def _downgrade_edition(crate: Path) -> None:
+    """Lower the edition of a crate that is not compiled here, since an old cargo still fails on its manifest."""
     manifest, checksums = crate / "Cargo.toml", crate / ".cargo-checksum.json"
     text = manifest.read_text(encoding="utf-8")
     if (older := text.replace('edition = "2024"', 'edition = "2021"').replace('resolver = "3"', "")) != text:
@@ -141,6 +146,7 @@ def _spare_old_cargo(crate: Path) -> None:
 
 
 def _needed(cargo: Cargo, source: Source, manifest: Path) -> set[tuple[str, str]]:
+    """Return the name and version of each crate that this platform and the package's features need."""
     features = source.project.features
     named = ",".join(feature for feature in features or () if isinstance(feature, str))
     choice = "--all-features" if features is None else f"--features={named}"
@@ -149,7 +155,7 @@ def _needed(cargo: Cargo, source: Source, manifest: Path) -> set[tuple[str, str]
 
 
 def _replaced_sources(advice: str) -> tuple[dict[str, str], ...]:
-    """`cargo vendor` ends by printing the tables that a config needs."""
+    """Return the git and registry sources from the configuration that `cargo vendor` prints at its end."""
     tables = "\n".join(line for line in advice.splitlines() if re.match(r"\[source\.|[\w-]+ = \"", line))
     return tuple(
         table for table in tomllib.loads(tables).get("source", {}).values() if {"git", "registry"} & set(table)

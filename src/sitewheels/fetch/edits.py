@@ -1,14 +1,14 @@
-"""A working copy of a source, changed as its recipe declares."""
+"""Making a working copy of a source, with the changes that its recipe declares."""
 
 import shutil
 from collections.abc import Sequence
 from pathlib import Path
 
 from sitewheels.config.recipe import Rule
-from sitewheels.errors import BadInput
 from sitewheels.fetch.patches import DoesNotApply, apply_patch
 from sitewheels.fetch.source import Source
-from sitewheels.files import key_of, sha256_of
+from sitewheels.util.errors import BadInput
+from sitewheels.util.files import key_of, sha256_of
 
 
 def edits_key(source: Source, rules: Sequence[Rule]) -> str:
@@ -38,5 +38,5 @@ def copy_edited(source: Source, rules: Sequence[Rule], tree: Path) -> None:
 
 
 def _outdated(source: Source, rule: Rule, why: str) -> BadInput:
-    cure = f"Mend the rule in {source.recipe.folder}/recipe.toml, or narrow its `versions`."
-    return BadInput(f"a rule no longer applies to {source}: {rule.why}", why=why, cure=cure)
+    hint = f"Correct the rule in {source.recipe.directory}/recipe.toml, or narrow its `versions`."
+    return BadInput(f"a rule no longer applies to {source}: {rule.why}", why=why, hint=hint)

@@ -1,4 +1,4 @@
-"""A project's published files: from the index, or offline from those in the cache."""
+"""Listing and downloading a project's published files. Offline, the cache stands in for the index."""
 
 import json
 from collections.abc import Callable
@@ -7,21 +7,24 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from packaging.specifiers import InvalidSpecifier, SpecifierSet
 from packaging.tags import Tag
-from packaging.utils import parse_sdist_filename, parse_wheel_filename
+from packaging.utils import parse_sdist_filename
 from packaging.version import Version
 
-from sitewheels.cache import COMPLETE
-from sitewheels.context import Context
-from sitewheels.errors import BuildFailed
-from sitewheels.files import key_of, sha256_of, write_json
+from sitewheels.config.context import Context
+from sitewheels.platform.cpu import CpuLevel
+from sitewheels.util.cache_kinds import DOWNLOADS
+from sitewheels.util.errors import BadInput, BuildFailed
+from sitewheels.util.files import key_of, sha256_of, write_json
+from sitewheels.wheel.name import parse_name
 
 ABOUT = "about.json"
 
 
 @dataclass(frozen=True)
 class IndexFile:
+    """A wheel or sdist that the resolver can choose: from an index, from the cache, or already on disk."""
+
     filename: str
     project: str
     version: Version
@@ -30,51 +33,69 @@ class IndexFile:
     requires_python: str = ""
     yanked: bool = False
     uploaded: str = ""  # a date
-    download: Callable[[Path], None] | None = field(default=None, compare=False)  # None when it is in the cache
-    cached: Path | None = field(default=None, compare=False)
+    cpu: CpuLevel = CpuLevel.GENERIC
+    # Exactly one of these says where it is.
+    download: Callable[[Path], None] | None = field(default=None, compare=False)
+    cache_entry: str | None = field(default=None, compare=False)
+    path: Path | None = None
 
-    def suits_python(self, python: str) -> bool:
+    @classmethod
+    def named(cls, filename: str, **more: Any) -> "IndexFile":
+        """Take the project, version and tags from a file name. Raise BadInput unless it is a wheel's or sdist's."""
+        if filename.endswith(".whl"):
+            name = parse_name(filename)
+            return cls(filename, name.project, name.version, name.tags, **more)
         try:
-            return SpecifierSet(self.requires_python).contains(f"{python.removesuffix('t')}.99")
-        except InvalidSpecifier:
-            return True
+            return cls(filename, *parse_sdist_filename(filename), frozenset(), **more)
+        except ValueError as error:
+            raise BadInput(f"{filename} is not named like an sdist", why=str(error)) from error
+
+    @property
+    def is_wheel(self) -> bool:
+        return bool(self.tags)
 
 
 def list_files(context: Context, project: str) -> list[IndexFile]:
+    """Return a project's files on the index, or those in the cache when offline."""
     return cached_files(context, project) if context.offline else _published_files(project)
 
 
 def cached_files(context: Context, project: str) -> list[IndexFile]:
     files = []
-    for marker in sorted((context.cache.root / "downloads").glob(f"{project}@*/{COMPLETE}")):
-        about = json.loads(marker.with_name(ABOUT).read_bytes())
-        files.append(IndexFile(**about, **_parse(about["filename"]), cached=marker.with_name(about["filename"])))
+    for name in context.cache.names(DOWNLOADS, f"{project}@*"):
+        about = json.loads((context.cache.path(DOWNLOADS, name) / ABOUT).read_bytes())
+        files.append(IndexFile.named(**about, cache_entry=name))
     return files
 
 
-def obtain(context: Context, file: IndexFile, expected: str = "", whose: str = "the index") -> Path:
-    """The file in the cache. Bytes that differ from `expected`, or else from the index's hash, are never kept."""
+def obtain(context: Context, file: IndexFile, expected: str = "", hash_source: str = "the index") -> Path:
+    """Return a file's path, downloading it into the cache if need be.
+
+    A download is discarded unless it has the sha256 `expected`, which comes from `hash_source`, or else the index's.
+    """
+    if file.path:
+        return file.path
     expected = expected or file.sha256
 
     def check(found: str) -> None:
         if expected and found != expected:
             raise BuildFailed(
-                f"{file.filename} does not have the sha256 that {whose} gives",
+                f"{file.filename} does not have the sha256 that {hash_source} gives",
                 why=f"expected {expected}\nreceived {found}",
-                cure="Do not build it until you know why: the download, the mirror or the hash is wrong.",
+                hint="Do not build it until you know why: the download, the mirror or the hash is wrong.",
             )
 
-    def fetch(folder: Path) -> None:
+    def fetch(directory: Path) -> None:
         assert file.download
-        file.download(folder / file.filename)
-        check(found := sha256_of(folder / file.filename))
+        file.download(directory / file.filename)
+        check(found := sha256_of(directory / file.filename))
         about = {name: getattr(file, name) for name in ("filename", "requires_python", "yanked", "uploaded")}
-        write_json(folder / ABOUT, {**about, "sha256": found})
+        write_json(directory / ABOUT, {**about, "sha256": found})
 
-    name = file.cached.parent.name if file.cached else f"{file.project}@{key_of(file.filename, expected)}"
-    folder = context.cache.entry("downloads", name, fetch)
-    check(json.loads((folder / ABOUT).read_bytes())["sha256"])
-    return folder / file.filename
+    name = file.cache_entry or f"{file.project}@{key_of(file.filename, expected)}"
+    directory = context.cache.entry(DOWNLOADS, name, fetch)
+    check(json.loads((directory / ABOUT).read_bytes())["sha256"])
+    return directory / file.filename
 
 
 def _published_files(project: str) -> list[IndexFile]:
@@ -83,27 +104,16 @@ def _published_files(project: str) -> list[IndexFile]:
     files = []
     for link in network.links_for(project):
         try:
-            parsed = _parse(link.filename)
-        except ValueError:
-            continue
-        if parsed["project"] == project and Path(link.filename).name == link.filename:
-            files.append(
-                IndexFile(
-                    link.filename,
-                    **parsed,
-                    sha256=(link.hash_option or {}).get("sha256", [""])[0],
-                    requires_python=link.requires_python or "",
-                    yanked=link.is_yanked,
-                    uploaded=link.upload_time.date().isoformat() if link.upload_time else "",
-                    download=partial(network.download, link),
-                )
+            file = IndexFile.named(
+                link.filename,
+                sha256=(link.hash_option or {}).get("sha256", [""])[0],
+                requires_python=link.requires_python or "",
+                yanked=link.is_yanked,
+                uploaded=link.upload_time.date().isoformat() if link.upload_time else "",
+                download=partial(network.download, link),
             )
+        except BadInput:  # an egg, an installer or the like
+            continue
+        if file.project == project and Path(link.filename).name == link.filename:
+            files.append(file)
     return files
-
-
-def _parse(filename: str) -> dict[str, Any]:
-    if filename.endswith(".whl"):
-        project, version, _, tags = parse_wheel_filename(filename)
-        return {"project": project, "version": version, "tags": tags}
-    project, version = parse_sdist_filename(filename)
-    return {"project": project, "version": version, "tags": frozenset()}

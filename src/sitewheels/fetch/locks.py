@@ -7,11 +7,11 @@ from pathlib import Path
 
 from packaging.version import Version
 
-from sitewheels import ui
 from sitewheels.config.recipe import Rule
-from sitewheels.errors import BuildFailed
 from sitewheels.fetch.cargo import CURRENT_CARGO, Cargo
 from sitewheels.fetch.source import Source
+from sitewheels.util import ui
+from sitewheels.util.errors import BuildFailed
 
 # Crates of the release's day may have been yanked since; then the nearest later day that resolves will do.
 DAYS_LATER = (1, 90, 180, 365, 730)
@@ -19,6 +19,7 @@ _UNAVAILABLE = re.compile(r"failed to select a version for the requirement `([\w
 
 
 def lock_path(cargo: Cargo, manifest: Path) -> Path:
+    """Return where the Cargo.lock of a manifest's workspace is or would be."""
     found = cargo.run("locate-project", "--workspace", "--message-format=plain", cwd=manifest.parent)
     if found.status:
         raise BuildFailed(f"cargo cannot read {manifest.name}", why=found.tail(), log=cargo.log)
@@ -26,6 +27,7 @@ def lock_path(cargo: Cargo, manifest: Path) -> Path:
 
 
 def is_current(cargo: Cargo, lock: Path) -> bool:
+    """Return whether a Cargo.lock exists, agrees with its manifests, and names only crates that are available."""
     if not lock.exists():
         return False
     done = cargo.run("update", "--workspace", "--locked", cwd=lock.parent)
@@ -37,7 +39,7 @@ def is_current(cargo: Cargo, lock: Path) -> bool:
 def resolve_lock(
     cargo: Cargo, source: Source, rules: Sequence[Rule], manifest: Path, lock: Path, rust: Version
 ) -> None:
-    """Write `lock`, changing a stale one as little as possible, with crates that this Rust can build."""
+    """Write a Cargo.lock with crates that this Rust can build. A stale lock is changed as little as possible."""
     as_of = next((rule.crates_as_of for rule in reversed(rules) if rule.crates_as_of), source.released)
     if lock.exists():
         unavailable = _UNAVAILABLE.search(cargo.run("update", "--workspace", "--locked", cwd=lock.parent).output)

@@ -11,10 +11,10 @@ from unearth import Link, PackageFinder, collector
 from unearth.auth import MultiDomainBasicAuth
 from unearth.fetchers import PyPIClient
 
-from sitewheels import ui
-from sitewheels.environments.process import pause
-from sitewheels.errors import BuildFailed
-from sitewheels.fetch.pip_settings import pip_settings
+from sitewheels.fetch.pip_settings import PipSettings, pip_settings
+from sitewheels.util import ui
+from sitewheels.util.errors import BuildFailed
+from sitewheels.util.process import pause
 
 T = TypeVar("T")
 ATTEMPTS = 3
@@ -34,7 +34,7 @@ def links_for(project: str) -> Iterator[Link]:
 
 def download(link: Link, path: Path) -> None:
     def once() -> None:
-        with _client().get_stream(link.normalized) as response, path.open("wb") as file:
+        with _client(pip_settings()).get_stream(link.normalized) as response, path.open("wb") as file:
             response.raise_for_status()
             total = int(response.headers.get("Content-Length", 0))
             for chunk in response.iter_bytes(1 << 16):
@@ -49,12 +49,16 @@ def download(link: Link, path: Path) -> None:
 def _links(location: Link, *, is_index: bool = False) -> list[Link]:
     if location.is_file:
         present = location.file_path.exists()
-        return list(collector.collect_links_from_location(_client(), location, expand=not is_index)) if present else []
+        return (
+            list(collector.collect_links_from_location(_client(pip_settings()), location, expand=not is_index))
+            if present
+            else []
+        )
 
     # unearth's own loop only logs a failure, and an index that is down must not look like a missing release.
     def once() -> list[Link]:
         try:
-            page = collector.fetch_page(_client(), location)
+            page = collector.fetch_page(_client(pip_settings()), location)
         except collector.LinkCollectError as error:
             if "(404)" in str(error):
                 return []
@@ -69,7 +73,7 @@ def _retried(action: Callable[[], T], failure: str, attempts: int = ATTEMPTS) ->
         return action()
     except (httpx2.HTTPError, collector.LinkCollectError) as error:
         if attempts == 1 or isinstance(error, httpx2.TimeoutException):
-            raise BuildFailed(failure, why=f"{type(error).__name__}: {error}", cure=NO_NETWORK) from error
+            raise BuildFailed(failure, why=f"{type(error).__name__}: {error}", hint=NO_NETWORK) from error
     pause(0.5)
     return _retried(action, failure, attempts - 1)
 
@@ -86,11 +90,11 @@ def _indexes() -> list[str]:
 
 
 @cache
-def _client() -> Any:  # a PyPIClient, which does not type-check as unearth's own Fetcher
-    settings = pip_settings().values
+def _client(pip: PipSettings) -> Any:  # a PyPIClient, which does not type-check as unearth's own Fetcher
+    settings = pip.values
     return PyPIClient(
-        trusted_hosts=pip_settings().words("trusted-host"),
-        verify=pip_settings().tls(),
+        trusted_hosts=pip.words("trusted-host"),
+        verify=pip.tls(),
         proxy=settings.get("proxy") or None,
         timeout=float(settings.get("timeout") or settings.get("default-timeout") or 15),
         auth=MultiDomainBasicAuth(prompting=False, index_urls=_indexes()),

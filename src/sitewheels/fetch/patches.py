@@ -50,7 +50,7 @@ def _apply(change: PatchedFile, tree: Path) -> None:
 
 
 def _side(hunk: Hunk, without: str) -> list[str]:
-    """The lines before or after. A line that starts with a backslash says that the one above has no newline."""
+    """Return a hunk's lines without those of one type: without `+` for the old text, and without `-` for the new."""
     following = [*(line.line_type for line in hunk[1:]), ""]
     return [
         line.value.removesuffix("\n") if after == "\\" else line.value

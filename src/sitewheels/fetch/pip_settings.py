@@ -1,4 +1,4 @@
-"""Where pip is configured to look, and how it connects."""
+"""Reading pip's own settings: which indexes it uses, and how it connects to them."""
 
 import ast
 import os
@@ -8,12 +8,12 @@ import sys
 from dataclasses import dataclass
 from functools import cache
 
-from sitewheels.errors import BadInput
+from sitewheels.util.errors import BadInput
 
 SECTIONS_WEAKEST_FIRST = ("global", "install", "download", ":env:")
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class PipSettings:
     values: dict[str, str]
 
@@ -37,8 +37,13 @@ class PipSettings:
         return self.values.get("no-index", "").lower() in ("1", "y", "yes", "t", "true", "on")
 
 
-@cache
 def pip_settings() -> PipSettings:
+    """Read pip's settings, once for each set of environment variables: `cli.main` may be called many times."""
+    return _read_settings(frozenset(os.environ.items()))
+
+
+@cache
+def _read_settings(_variables: frozenset[tuple[str, str]]) -> PipSettings:
     # Not through `process.run`, which would hide the credentials that we need.
     listed = subprocess.run([sys.executable, "-m", "pip", "config", "list"], capture_output=True, text=True)
     if listed.returncode:

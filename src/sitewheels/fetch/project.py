@@ -1,8 +1,7 @@
-"""What a source tree says about itself, read without running any of it."""
+"""Reading a source tree's metadata and build system, without running any of its code."""
 
 import tomllib
 from dataclasses import dataclass
-from email.parser import BytesParser
 from importlib.metadata import PathDistribution
 from pathlib import Path
 from typing import Any
@@ -11,8 +10,9 @@ from packaging.requirements import Requirement
 from packaging.utils import canonicalize_name
 from packaging.version import InvalidVersion, Version
 
-from sitewheels.config.text import read_text
-from sitewheels.errors import BadInput
+from sitewheels.util.errors import BadInput
+from sitewheels.util.text import read_text
+from sitewheels.wheel.metadata import Metadata
 
 LEGACY_BACKEND = "setuptools.build_meta:__legacy__"
 
@@ -35,25 +35,24 @@ def read_project(root: Path, fallback_name: str) -> Project:
         raise BadInput(f"{fallback_name} is not a Python project: it has no pyproject.toml or setup.py")
     pyproject = read_toml(root / "pyproject.toml")
     project, system, tools = (pyproject.get(table, {}) for table in ("project", "build-system", "tool"))
-    info = BytesParser().parsebytes((root / "PKG-INFO").read_bytes() if (root / "PKG-INFO").is_file() else b"")
+    info = Metadata.parse((root / "PKG-INFO").read_bytes() if (root / "PKG-INFO").is_file() else b"")
     manifest = _manifest(root, tools)
     crate = read_toml(root / manifest).get("package", {}) if manifest else {}
     backend = system.get("build-backend", LEGACY_BACKEND)
-    requires = system.get("requires", ["setuptools", *(["setuptools-rust"] if manifest else [])])
+    requires = system.get("requires", ["setuptools", "setuptools-rust"] if manifest else ["setuptools"])
+    if backend.startswith("setuptools"):  # an older one asks for wheel only once it runs, when the network is off
+        requires = [*requires, "wheel"]
     try:
         return Project(
-            name=canonicalize_name(info["Name"] or project.get("name") or crate.get("name") or fallback_name),
-            version=_version(info["Version"] or project.get("version") or crate.get("version")),
-            requires_python=info["Requires-Python"] or project.get("requires-python", ""),
+            name=canonicalize_name(info.name or project.get("name") or crate.get("name") or fallback_name),
+            version=_version(info.version or project.get("version") or crate.get("version")),
+            requires_python=info.requires_python or project.get("requires-python", ""),
             dependencies=tuple(
-                map(Requirement, info.get_all("Requires-Dist") or project.get("dependencies") or _egg_requires(root))
+                map(Requirement, info.requires_dist or project.get("dependencies") or _egg_requires(root))
             ),
             backend=backend,
             backend_path=tuple(system.get("backend-path", ())),
-            # Older setuptools asks for wheel only once it runs, when the network is off.
-            build_requires=tuple(
-                map(str, map(Requirement, [*requires, *["wheel"] * backend.startswith("setuptools")]))
-            ),
+            build_requires=tuple(str(Requirement(each)) for each in requires),
             manifest=manifest,
             features=tuple(tools.get("maturin", {}).get("features", ())) if backend == "maturin" else None,
         )
@@ -85,6 +84,6 @@ def _version(text: object) -> Version | None:
 
 
 def _egg_requires(root: Path) -> list[str]:
-    """Old sdists keep their dependencies out of PKG-INFO."""
+    """Return the dependencies in an old sdist's egg-info, which are missing from its PKG-INFO."""
     infos = [*root.glob("*.egg-info"), *root.glob("*/*.egg-info")]
     return (PathDistribution(infos[0]).requires or []) if infos else []

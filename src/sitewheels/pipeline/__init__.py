@@ -1,1 +1,1 @@
-"""fetch -> compile -> repair -> smoke, over a matrix of releases, Pythons and stacks."""
+"""What the commands do: a request becomes a plan of jobs, and running the plan gives their results."""

@@ -1,75 +1,118 @@
-"""The stages after fetching."""
+"""`build`: plan a request, then fetch, compile, repair and smoke-test each job."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
+from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
+from sitewheels.compile.inputs import Inputs
 from sitewheels.compile.stage import compile_wheel, find_compiled
-from sitewheels.context import Context
-from sitewheels.environments.facts import Facts, runs_on_python
-from sitewheels.environments.process import in_parallel
+from sitewheels.config.context import Context
+from sitewheels.doctor.preflight import preflight
+from sitewheels.environments.runners.registry import runner_for
+from sitewheels.pipeline.fetch import fetch_plan
 from sitewheels.pipeline.finish import finish_compiled, finish_upstream
-from sitewheels.pipeline.model import Item, Order
-from sitewheels.smoke.stage import smoke_wheel
-from sitewheels.smoke.trial import Options
-from sitewheels.wheels import parse_name
+from sitewheels.pipeline.jobs import BuildRequest, CompileJob, DownloadJob, JobResult
+from sitewheels.pipeline.observers import ObserveAll
+from sitewheels.pipeline.planner import make_plan
+from sitewheels.pipeline.smoke import smoke_and_record
+from sitewheels.pipeline.stages import run_stage
+from sitewheels.platform.cpu import CpuLevel
+from sitewheels.smoke.run import SmokeOptions
+from sitewheels.smoke.stage import exit_status
+from sitewheels.util.process import in_parallel
+from sitewheels.wheel.wheel import Wheel
+
+MAX_QUEUED_SMOKE_TESTS = 8
 
 
-def build(
-    context: Context, order: Order, items: Sequence[Item], target_facts: Callable[[str], list[Facts]], out: Path
-) -> None:
-    """Take each item as far as it goes."""
+def build(context: Context, request: BuildRequest, out: Path) -> list[JobResult]:
+    """Take each job as far as it goes, and leave the wheels in `out`. One job's failure stops no other."""
+    preflight(context, request.stacks)
+    plan = make_plan(context, request, ObserveAll())
+    results = fetch_plan(context, plan)
+    results = _make_wheels(context, request, results, out)
+    return _smoke_wheels(context, request, results)
 
-    def make(item: Item) -> None:
-        if not item.inputs:
-            with item.stage("repair"):
-                assert item.upstream
-                item.wheel = finish_upstream(context, item.upstream, target_facts(item.python), out)
-            return
-        with item.stage("compile"):
-            item.reused = find_compiled(context, item.inputs) is not None
-            compiled = compile_wheel(context, item.inputs)
-        if not item.error:
-            with item.stage("repair"):
-                targets = _able(target_facts(item.python), compiled.wheel)
-                item.wheel = finish_compiled(context, item.inputs, compiled, targets, _folder(order, item, out))
 
-    ready = [item for item in items if not item.error]
-    jobs = [item for item in ready if item.inputs and item.inputs.stack.environment.remote]
+def status_of(request: BuildRequest, result: JobResult) -> int:
+    """Return the exit status of one job."""
+    if result.error:
+        return result.error.status
+    return exit_status(result.smoke_results, targets_were_named=request.targets_were_named)
+
+
+def _make_wheels(context: Context, request: BuildRequest, results: Sequence[JobResult], out: Path) -> list[JobResult]:
+    """Compile and repair. Jobs on remote stacks run side by side, and the others one after another."""
+
+    def make(index: int) -> JobResult:
+        result = results[index]
+        if isinstance(result.job, CompileJob):
+            result = run_stage("compile", partial(_compile, context), result)
+        return run_stage("repair", partial(_repair, context, request, out), result)
+
     # One Python of each release goes first: if that gives an abi3 wheel, the others have nothing to compile.
-    first = list({(item.label, item.inputs and item.inputs.stack.name): item for item in reversed(jobs)}.values())
-    in_parallel(make, first)
-    in_parallel(make, [item for item in jobs if item not in first])
-    for item in ready:
-        if item not in jobs:
-            make(item)
-    _smoke(context, order, [item for item in ready if item.wheel])
+    first: dict[tuple[str, str], int] = {}
+    later, local = [], []
+    for index, result in enumerate(results):
+        job = result.job
+        if result.error or not (isinstance(job, CompileJob) and job.stack.environment.remote):
+            local.append(index)
+        elif first.setdefault((job.label, job.stack.name), index) != index:
+            later.append(index)
+    made: dict[int, JobResult] = {}
+    for batch in (list(first.values()), later):
+        made.update(zip(batch, in_parallel(make, batch), strict=True))
+    made.update((index, make(index)) for index in local)
+    return [made[index] for index in range(len(results))]
 
 
-def _smoke(context: Context, order: Order, items: Sequence[Item]) -> None:
-    def smoke(wheel: Path) -> None:
-        first, *others = sharing = [item for item in items if item.wheel == wheel]
-        with first.stage("smoke"):
-            pythons = list(dict.fromkeys(item.python for item in sharing))
-            first.results = smoke_wheel(context, wheel, order.targets, pythons=pythons, reuse=True, options=options)
-        for item in others:
-            item.results, item.error = first.results, first.error
-
-    wheels = tuple(dict.fromkeys(item.wheel for item in items if item.wheel))
-    options = Options(companions=wheels)
-    queued = any(context.site.targets[name].slurm for name in order.targets)
-    in_parallel(smoke, wheels, most=8 if queued else 1)
+def _compile(context: Context, result: JobResult) -> JobResult:
+    assert isinstance(result.fetched, Inputs)
+    cached = find_compiled(context, result.fetched)
+    return replace(result, compiled=cached or compile_wheel(context, result.fetched), compile_was_cached=bool(cached))
 
 
-def _able(targets: Sequence[Facts], wheel: Path) -> Sequence[Facts]:
-    """A target that could never install the wheel has no say in how it is repaired."""
-    tags = parse_name(wheel.name).tags
-    machines = {tag.platform.removeprefix("linux_") for tag in tags}
-    return [each for each in targets if runs_on_python(tags, each.python) and each.machine in machines] or targets
+def _repair(context: Context, request: BuildRequest, out: Path, result: JobResult) -> JobResult:
+    job, fetched = result.job, result.fetched
+    if isinstance(job, DownloadJob) and isinstance(fetched, Path):
+        return replace(result, wheel=finish_upstream(context, Wheel(fetched), job.platforms, out))
+    assert isinstance(job, CompileJob)
+    assert isinstance(fetched, Inputs)
+    assert result.compiled
+    # Neither the stack nor the CPU level shows in a file name, so each gets a subdirectory.
+    if len(request.stacks) > 1:
+        out /= job.stack.name
+    if job.cpu != CpuLevel.GENERIC:
+        out /= job.cpu
+    return replace(result, wheel=finish_compiled(context, fetched, result.compiled, job.platforms, out))
 
 
-def _folder(order: Order, item: Item, out: Path) -> Path:
-    """Neither the stack nor the CPU level shows in a file name."""
-    assert item.inputs
-    if len(order.stacks) > 1:
-        out /= item.inputs.stack.name
-    return out if order.cpu == "generic" else out / order.cpu
+def _smoke_wheels(context: Context, request: BuildRequest, results: Sequence[JobResult]) -> list[JobResult]:
+    """Test each wheel once, on the Pythons of all the jobs that produced it."""
+    jobs_by_wheel: dict[Path, list[JobResult]] = {}
+    for result in results:
+        if result.wheel:
+            jobs_by_wheel.setdefault(result.wheel, []).append(result)
+    options = SmokeOptions(companions=tuple(jobs_by_wheel))
+
+    def smoke(result: JobResult) -> JobResult:
+        assert result.wheel
+        pythons = list(dict.fromkeys(each.job.python for each in jobs_by_wheel[result.wheel] if each.job.python))
+        found = smoke_and_record(context, Wheel(result.wheel), request.targets, pythons, options, reuse=True)
+        return replace(result, smoke_results=tuple(found))
+
+    queued = any(runner_for(context.site.targets[name]).queued for name in request.targets)
+    firsts = [group[0] for group in jobs_by_wheel.values()]
+    tested = in_parallel(
+        partial(run_stage, "smoke", smoke), firsts, max_workers=MAX_QUEUED_SMOKE_TESTS if queued else 1
+    )
+    tested_by_wheel = {result.wheel: result for result in tested}
+
+    def with_test(result: JobResult) -> JobResult:
+        test = tested_by_wheel.get(result.wheel)
+        if not test:
+            return result
+        return test if test.job is result.job else replace(result, smoke_results=test.smoke_results, error=test.error)
+
+    return list(map(with_test, results))

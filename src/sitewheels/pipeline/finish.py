@@ -1,64 +1,78 @@
-"""From a raw or a published wheel to the final one in the output folder, with its record."""
+"""From a raw or a published wheel to the final one in the output directory, with its record."""
 
 import shutil
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from sitewheels import ui
 from sitewheels.compile.inputs import Inputs
-from sitewheels.compile.provenance import make_sbom, stamp
+from sitewheels.compile.provenance import add_label, make_sbom
 from sitewheels.compile.stage import Compiled
-from sitewheels.context import Context
-from sitewheels.environments.facts import Facts
-from sitewheels.files import code_key, key_of, replacing, sha256_of
-from sitewheels.record import Record, Source, load_record, save_record
-from sitewheels.repair.stage import Goal, goal_for, repair_wheel
-from sitewheels.wheels import parse_name
+from sitewheels.config.context import Context
+from sitewheels.platform.platform import Platform
+from sitewheels.repair.loader import Loader
+from sitewheels.repair.options import RepairOptions
+from sitewheels.repair.stage import repair_wheel
+from sitewheels.util import ui
+from sitewheels.util.cache_kinds import REPAIRED
+from sitewheels.util.files import key_of, replacing, sha256_of
+from sitewheels.wheel.compatibility import TAG, incompatibilities, meant_for_another
+from sitewheels.wheel.record import Provenance, Record, load_record, save_record
+from sitewheels.wheel.wheel import Wheel
 
-_CODE = ("repair", "elf", "wheels.py", "compile/provenance.py")
 
-
-def finish_compiled(context: Context, inputs: Inputs, compiled: Compiled, targets: Sequence[Facts], out: Path) -> Path:
-    goal = goal_for(
-        targets,
+def finish_compiled(
+    context: Context, inputs: Inputs, compiled: Compiled, platforms: Sequence[Platform], out: Path
+) -> Path:
+    """Label a raw wheel, repair it for the targets that it is meant for, and copy it into `out`."""
+    options = RepairOptions(
         mode=inputs.stack.config.rpath,
         libraries={name: compiled.wheel.parent / "libraries" / name for name in compiled.library_dirs},
         library_dirs=compiled.library_dirs,
         build_dirs=(context.cache.root,),
     )
-    source = Source(inputs.source.origin, inputs.source.sha256, inputs.prepared.crates.lock_sha256)
+    fitting = [each for each in platforms if not meant_for_another(incompatibilities(compiled.declared, each))]
+    source = Provenance(inputs.source.origin, inputs.source.sha256, inputs.prepared.crates.lock_sha256)
     record = Record("", source, compiled.build, inputs.cpu)
     sbom = make_sbom(inputs.source, compiled, inputs.cpu)
-    return _deliver(_repaired(context, compiled.wheel, goal, record, sbom), out)
+    repaired = _repaired(context, Wheel(compiled.wheel), fitting or platforms, options, record, sbom)
+    return _deliver(repaired, load_record(repaired), out)
 
 
-def finish_upstream(context: Context, wheel: Path, targets: Sequence[Facts], out: Path) -> Path:
-    """As published, unless a target's pip would refuse its tag."""
-    record = Record(sha256_of(wheel), Source(wheel.name, sha256_of(wheel)))
-    platforms = {tag.platform for tag in parse_name(wheel.name).tags}
-    if all(platforms & {"any", *facts.platforms()} for facts in targets):
-        return _deliver(wheel, out, record)
-    return _deliver(_repaired(context, wheel, goal_for(targets), record, None), out)
+def finish_upstream(context: Context, wheel: Wheel, platforms: Sequence[Platform], out: Path) -> Path:
+    """Copy a published wheel into `out`. It is labelled and repaired only if a target's pip would refuse its tag."""
+    record = Record(wheel.sha256, Provenance(wheel.path.name, wheel.sha256))
+    if all(finding.name != TAG for each in platforms for finding in incompatibilities(wheel, each)):
+        return _deliver(wheel.path, record, out)
+    repaired = _repaired(context, wheel, platforms, RepairOptions(), record, None)
+    return _deliver(repaired, load_record(repaired), out)
 
 
-def _repaired(context: Context, wheel: Path, goal: Goal, record: Record, sbom: dict[str, object] | None) -> Path:
+def _repaired(
+    context: Context,
+    wheel: Wheel,
+    platforms: Sequence[Platform],
+    options: RepairOptions,
+    record: Record,
+    sbom: dict[str, object] | None,
+) -> Path:
     settings = context.site.settings
 
-    def make(folder: Path) -> None:
-        with ui.step(f"repair {wheel.name}"), context.cache.scratch("stamp") as work:
-            done = repair_wheel(context, stamp(wheel, settings.label, work, sbom), goal, folder)
+    def make(directory: Path) -> None:
+        with ui.step(f"repair {wheel}"), context.cache.scratch("label") as work:
+            labelled = Wheel(add_label(wheel.path, settings.label, work, sbom))
+            done = repair_wheel(context, labelled, list(map(Loader.of_platform, platforms)), directory, options)
             save_record(done.wheel, replace(record, sha256=sha256_of(done.wheel), glibc=done.glibc, repairs=done.edits))
 
-    anywhere = replace(goal, targets=tuple(replace(facts, node="") for facts in goal.targets))
-    key = key_of(sha256_of(wheel), record, settings.label, settings.exclude, anywhere, code_key(*_CODE))
-    (repaired,) = context.cache.entry("repaired", f"{parse_name(wheel.name).name}-{key}", make).glob("*.whl")
+    on_any_node = [platform.on_any_node() for platform in platforms]
+    key = key_of(wheel.sha256, record, settings.label, settings.exclude, options, on_any_node)
+    (repaired,) = context.cache.entry(REPAIRED, f"{wheel.name.project}-{key}", make).glob("*.whl")
     return repaired
 
 
-def _deliver(wheel: Path, out: Path, record: Record | None = None) -> Path:
-    """The same bytes again keep their results."""
-    record, final = record or load_record(wheel), out / wheel.name
+def _deliver(wheel: Path, record: Record, out: Path) -> Path:
+    """Copy a wheel and its record into `out`. If the same bytes are there already, they keep their results."""
+    final = out / wheel.name
     earlier = load_record(final) if final.exists() else None
     if earlier and earlier.sha256 == record.sha256:
         record = replace(record, results=earlier.results)

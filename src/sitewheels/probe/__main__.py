@@ -1,4 +1,4 @@
-"""`python FOLDER/PACKAGE TASK`: answer FOLDER/request.json with FOLDER/result.json."""
+"""`python DIRECTORY/PACKAGE TASK`: answer DIRECTORY/request.json with DIRECTORY/result.json."""
 
 import importlib
 import json
@@ -7,13 +7,13 @@ import sys
 
 
 def main() -> None:
-    folder, package = os.path.split(os.path.dirname(os.path.abspath(__file__)))
-    sys.path[0] = folder
-    os.chdir(folder)
+    directory, package = os.path.split(os.path.dirname(os.path.abspath(__file__)))
+    sys.path[0] = directory
+    os.chdir(directory)
     with open("request.json", encoding="utf-8") as file:
         request = json.load(file)
     result = importlib.import_module("." + sys.argv[1], package).main(request)
-    with open(os.path.join(folder, "result.json"), "w", encoding="utf-8") as file:
+    with open(os.path.join(directory, "result.json"), "w", encoding="utf-8") as file:
         json.dump(result, file)
 
 

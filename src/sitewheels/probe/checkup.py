@@ -1,4 +1,4 @@
-"""What `doctor` tries: the work folder, the limits, tiny compiles, and loading their results."""
+"""The probe task of `doctor`: try the work directory, read the limits, and compile and load sample libraries."""
 
 from __future__ import annotations
 
@@ -10,10 +10,10 @@ import subprocess
 import sys
 import tempfile
 import zipfile
-from typing import Any
 
 from . import facts, resources
 from .compile import copy_libraries
+from .protocol import CheckupReply, CheckupRequest, DirectoryFacts
 
 LIMITS = {
     "open_files": resource.RLIMIT_NOFILE,
@@ -24,32 +24,39 @@ LIMITS = {
 LOAD = "import ctypes, sys; got = ctypes.CDLL(sys.argv[1]).sample(2); sys.exit(0 if got == 42 else f'wrong: {got}')"
 
 
-def main(request: dict[str, Any]) -> dict[str, Any]:
-    """`compile` names commands and `load` libraries; `errors` has the words of each that failed."""
-    folder = request["folder"]
-    commands = {name: [[sys.executable, "-c", LOAD, path]] for name, path in request.get("load", {}).items()}
-    commands.update(request.get("compile", {}))
-    errors = {
-        name: next(filter(None, (_error(argv, folder) for argv in steps)), "") for name, steps in commands.items()
-    }
+def main(request: CheckupRequest) -> CheckupReply:
+    directory = request["directory"]
+    commands = {name: [[sys.executable, "-c", LOAD, path]] for name, path in request["load"].items()}
+    commands.update(request["compile"])
+    errors = {}
+    for name, steps in commands.items():
+        for argv in steps:
+            error = _error_of(argv, directory)
+            if error is not None:
+                errors[name] = error
+                break
     return {
-        "errors": {name: error for name, error in errors.items() if error},
-        "libraries": _libraries(folder) if "compile" in request else {},
-        "folder": examine_folder(folder),
+        "errors": errors,
+        "libraries": _libraries(directory) if request["compile"] else {},
+        "directory": examine_directory(directory),
         "limits": limits(),
         "facts": facts.main({}),
     }
 
 
-def examine_folder(folder: str) -> dict[str, Any]:
-    """Tried as well as read off the mount: quotas and security policies show nowhere else."""
-    disk = os.statvfs(folder)
-    found: dict[str, Any] = dict.fromkeys(("write", "execute", "lock"), "")
-    # Some file systems count neither, and say 0 of 0.
-    found["bytes"] = disk.f_bavail * disk.f_frsize if disk.f_blocks else None
-    found["inodes"] = disk.f_favail if disk.f_files else None
+def examine_directory(directory: str) -> DirectoryFacts:
+    """Try to write, lock and execute in a directory: quotas and security policies do not show in mount options."""
+    disk = os.statvfs(directory)
+    found: DirectoryFacts = {
+        "write": "",
+        "execute": "",
+        "lock": "",
+        # Some file systems count neither, and report 0 of 0.
+        "bytes": disk.f_bavail * disk.f_frsize if disk.f_blocks else None,
+        "inodes": disk.f_favail if disk.f_files else None,
+    }
     try:
-        with tempfile.TemporaryDirectory(prefix=".checkup-", dir=folder) as inner:
+        with tempfile.TemporaryDirectory(prefix=".checkup-", dir=directory) as inner:
             script = os.path.join(inner, "script")
             with open(script, "w") as file:
                 file.write("#!/bin/sh\n")
@@ -58,13 +65,13 @@ def examine_folder(folder: str) -> dict[str, Any]:
                 try:
                     fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
                 except OSError as error:
-                    found["lock"] = error.strerror
+                    found["lock"] = error.strerror or str(error)
             os.chmod(script, 0o700)
-            # Not started: with another thread forking, a file that was just written may still be busy.
+            # The script is not run: if another thread forks, a file that was just written may still be busy.
             if disk.f_flag & os.ST_NOEXEC or not os.access(script, os.X_OK):
                 found["execute"] = "noexec"
     except OSError as error:
-        found["write"] = error.strerror
+        found["write"] = error.strerror or str(error)
     return found
 
 
@@ -78,19 +85,22 @@ def limits() -> dict[str, int | None]:
     }
 
 
-def _error(argv: list[str], folder: str) -> str:
-    env = {**os.environ, "TMPDIR": folder}
+def _error_of(argv: list[str], directory: str) -> str | None:
+    """Run a command, and return its error message, or None if it succeeds."""
+    env = {**os.environ, "TMPDIR": directory}
     try:
-        done = subprocess.run(argv, cwd=folder, env=env, capture_output=True, text=True, errors="replace")
+        done = subprocess.run(argv, cwd=directory, env=env, capture_output=True, text=True, errors="replace")
     except OSError as error:
         return str(error)
-    ending = signal.strsignal(-done.returncode) if done.returncode < 0 else ""
-    return (f"{done.stderr}{ending}".strip() or f"exit status {done.returncode}") if done.returncode else ""
+    if not done.returncode:
+        return None
+    killed_by = signal.strsignal(-done.returncode) if done.returncode < 0 else ""
+    return f"{done.stderr}{killed_by}".strip() or f"exit status {done.returncode}"
 
 
-def _libraries(folder: str) -> dict[str, str]:
-    with zipfile.ZipFile(os.path.join(folder, "samples.zip"), "w") as archive:
-        for name in os.listdir(folder):
+def _libraries(directory: str) -> dict[str, str]:
+    with zipfile.ZipFile(os.path.join(directory, "samples.zip"), "w") as archive:
+        for name in os.listdir(directory):
             if name.startswith("sample_") and name.endswith(".so"):
-                archive.write(os.path.join(folder, name), name)
-    return copy_libraries(str(archive.filename), [], os.path.join(folder, "libraries"))
+                archive.write(os.path.join(directory, name), name)
+    return copy_libraries(str(archive.filename), [], os.path.join(directory, "libraries"))

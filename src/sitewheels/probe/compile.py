@@ -14,15 +14,15 @@ import sys
 import sysconfig
 import tempfile
 import zipfile
-from typing import Any
 
 from .facts import loaded_files, node
+from .protocol import CompileReply, CompileRequest
 from .resources import compile_jobs
 
 CLONE_NEWUSER, CLONE_NEWNET = 0x10000000, 0x40000000
 NICENESS = 10
 GLIBC_ITSELF = re.compile(r"(ld-linux.*|ld64|lib(c|m|dl|rt|util|pthread|resolv|nsl|anl|mvec))\.so")
-# The request has the stack's flags, less those that tie a wheel to one processor. These would go round it.
+# The request has the stack's flags, without those that tie a wheel to one processor. These would bypass that.
 UNFILTERED_FLAGS = re.compile(r"(CARGO_\w+_)?RUSTFLAGS|(HOST|TARGET)_C(XX)?FLAGS|C(XX)?FLAGS_.*")
 HOOK = """\
 import functools, importlib, site, sys
@@ -34,8 +34,8 @@ functools.reduce(getattr, filter(None, attributes.split(".")), importlib.import_
 """
 
 
-def main(request: dict[str, Any]) -> dict[str, Any]:
-    work, backend, out = request["work"], request["backend_folder"], request["out"]
+def main(request: CompileRequest) -> CompileReply:
+    work, backend, out = request["work"], request["backend_directory"], request["out"]
     jobs = request["jobs"] or compile_jobs()
     env = {
         **{name: value for name, value in os.environ.items() if not UNFILTERED_FLAGS.fullmatch(name)},
@@ -54,19 +54,19 @@ def main(request: dict[str, Any]) -> dict[str, Any]:
     status = subprocess.call(hook, cwd=os.path.join(work, "tree"), env=env)
     wheels = glob.glob(os.path.join(glob.escape(out), "*.whl"))
     if status or not wheels:
-        return {"status": status or 1}
+        return {"status": status or 1, "wheel": "", "crates": [], "libraries": {}}
     compiled = _compiled(work)
-    folders = [folder for _, _, searched in compiled for folder in searched]
+    directories = [directory for _, _, searched in compiled for directory in searched]
     return {
         "status": 0,
         "wheel": os.path.basename(wheels[0]),
-        "crates": sorted({(name, version) for name, version, _ in compiled}),
-        "libraries": copy_libraries(wheels[0], folders, os.path.join(out, "libraries")),
+        "crates": [list(crate) for crate in sorted({(name, version) for name, version, _ in compiled})],
+        "libraries": copy_libraries(wheels[0], directories, os.path.join(out, "libraries")),
     }
 
 
-def _joined(*folders: str) -> str:
-    return os.pathsep.join(filter(None, folders))
+def _joined(*directories: str) -> str:
+    return os.pathsep.join(filter(None, directories))
 
 
 def _write_wrapper(work: str) -> str:
@@ -80,7 +80,7 @@ def _write_wrapper(work: str) -> str:
 
 
 def _leave_network() -> bool:
-    """Move to an empty network namespace where the kernel allows it. Elsewhere cargo and pip are just told."""
+    """Move into an empty network namespace, and return whether the kernel allowed it."""
     unshare, user, group = ctypes.CDLL(None).unshare, os.getuid(), os.getgid()
     if unshare(CLONE_NEWNET) == 0:
         return True
@@ -109,10 +109,13 @@ def _compiled(work: str) -> list[tuple[str, str, list[str]]]:
         return []
 
 
-def copy_libraries(wheel: str, folders: list[str], copies: str) -> dict[str, str]:
-    """The folder of each library that the wheel needs here, and a copy of it: the controller may not see this place."""
+def copy_libraries(wheel: str, directories: list[str], copies: str) -> dict[str, str]:
+    """Copy each library that a wheel needs here into `copies`, and return the directory that each came from.
+
+    The machine that repairs the wheel may not be able to see those directories.
+    """
     loader = next(path for path in loaded_files() if re.match(r"ld(-|64\.so)", os.path.basename(path)))
-    search = _joined(*folders, os.environ.get("LD_LIBRARY_PATH", ""), os.environ.get("LIBRARY_PATH", ""))
+    search = _joined(*directories, os.environ.get("LD_LIBRARY_PATH", ""), os.environ.get("LIBRARY_PATH", ""))
     found = {}
     os.makedirs(copies, exist_ok=True)
     with tempfile.TemporaryDirectory(dir=os.path.dirname(wheel)) as unpacked, zipfile.ZipFile(wheel) as archive:

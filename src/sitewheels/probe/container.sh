@@ -1,13 +1,13 @@
 # sh container.sh isolated|shared IMAGE [APPTAINER OPTION]... -- COMMAND...
 #
-# Run the command in the image, from the current folder. What a node allows shows only by trying, so the options go
+# Run the command in the image, from the current directory. What a node allows shows only by trying, so the options go
 # from best to last resort until the command starts. Apptainer's complaints are shown only if it never does.
 
 mode=$1 image=$2 inside=
 shift 2
 program=$(command -v apptainer || command -v singularity) || {
     echo "sitewheels-error: there is no apptainer or singularity on ${SLURMD_NODENAME:-$(uname -n)}"
-    echo "sitewheels-cure: Add Apptainer's module to \`modules\` in site.toml."
+    echo "sitewheels-hint: Add Apptainer's module to \`modules\` in site.toml."
     exit 1
 }
 
@@ -59,7 +59,7 @@ cmp -s container.first container.errors || cat container.errors
 echo "sitewheels-error: the container $image does not start on ${SLURMD_NODENAME:-$(uname -n)}"
 case $(cat container.errors) in
     *"user namespace"* | *"setuid"*)
-        echo "sitewheels-cure: Ask the administrator for user namespaces (user.max_user_namespaces above 0; on Ubuntu, an AppArmor profile for Apptainer), or for apptainer-suid." ;;
-    *) echo "sitewheels-cure: Check that the node sees the image and every bind, and that the image has /bin/sh." ;;
+        echo "sitewheels-hint: Ask the administrator for user namespaces (user.max_user_namespaces above 0; on Ubuntu, an AppArmor profile for Apptainer), or for apptainer-suid." ;;
+    *) echo "sitewheels-hint: Check that the node sees the image and every bind, and that the image has /bin/sh." ;;
 esac
 exit 1

@@ -1,4 +1,4 @@
-"""The x86-64 level, from the processor itself: under emulation /proc/cpuinfo describes the host."""
+"""Detecting the x86-64 level with CPUID. /proc/cpuinfo is not enough: under emulation it describes the host."""
 
 from __future__ import annotations
 
@@ -28,7 +28,7 @@ CPUID = bytes.fromhex("53 89f8 31c9 0fa2 8906 895e04 894e08 89560c 5b c3")
 
 
 def cpu_level() -> str:
-    """The best level that both the kernel and the processor report."""
+    """Return the highest level that both the kernel and the processor report."""
     level = "generic"
     if platform.machine() != "x86_64":
         return level

@@ -1,4 +1,4 @@
-"""What this interpreter has: its own loader's answer, which may differ from the node's."""
+"""Report this interpreter's version, glibc, C++ runtime and CPU level. They may differ from the node's defaults."""
 
 from __future__ import annotations
 
@@ -10,23 +10,24 @@ import platform
 import re
 import sys
 import sysconfig
-from typing import Any
 
 from .cpu import cpu_level
+from .protocol import Facts, NoArguments, RuntimeFacts
 
 RUNTIMES = {"libstdc++.so.6": rb"(?:GLIBCXX|CXXABI)_", "libgcc_s.so.1": rb"GCC_"}
-OLD_MANYLINUX = {17: "manylinux2014", 12: "manylinux2010", 5: "manylinux1"}
+LEGACY_MANYLINUX = {17: "manylinux2014", 12: "manylinux2010", 5: "manylinux1"}
 
 
-def main(request: dict[str, Any]) -> dict[str, Any]:
+def main(request: NoArguments) -> Facts:
     glibc = (os.confstr("CS_GNU_LIBC_VERSION") or "").split()[-1]
+    runtimes = {name: _runtime(name) for name in RUNTIMES}
     return {
         "node": node(),
-        "python": own_python(),
+        "python": python_version(),
         "executable": sys.executable,
         "machine": platform.machine(),
         "glibc": ".".join(glibc.split(".")[:2]),
-        "runtimes": {name: found for name in RUNTIMES for found in [_runtime(name)] if found},
+        "runtimes": {name: found for name, found in runtimes.items() if found},
         "manylinux": [minor for minor in range(int(glibc.split(".")[1]), 4, -1) if _takes_manylinux(minor)],
         "cpu": cpu_level(),
         "page_size": mmap.PAGESIZE,
@@ -38,7 +39,7 @@ def node() -> str:
     return os.environ.get("SLURMD_NODENAME") or platform.node()
 
 
-def own_python() -> str:
+def python_version() -> str:
     return f"3.{sys.version_info[1]}{'t' if sysconfig.get_config_var('Py_GIL_DISABLED') else ''}"
 
 
@@ -47,7 +48,7 @@ def loaded_files() -> list[str]:
         return sorted({line[line.index("/") :].rstrip("\n") for line in maps if "/" in line})
 
 
-def _runtime(name: str) -> dict[str, Any] | None:
+def _runtime(name: str) -> RuntimeFacts | None:
     try:
         ctypes.CDLL(name)
         path = next(path for path in loaded_files() if os.path.basename(path).startswith(name.split(".so")[0]))
@@ -59,7 +60,7 @@ def _runtime(name: str) -> dict[str, Any] | None:
 
 
 def _takes_manylinux(minor: int) -> bool:
-    """PEP 600: a site overrides pip's choice with a `_manylinux` module."""
+    """Return whether pip accepts manylinux_2_MINOR here. A site can forbid it with a `_manylinux` module (PEP 600)."""
     try:
         policy = importlib.import_module("_manylinux")
     except ImportError:
@@ -67,7 +68,7 @@ def _takes_manylinux(minor: int) -> bool:
     if hasattr(policy, "manylinux_compatible"):
         verdict = policy.manylinux_compatible(2, minor, platform.machine())
         return verdict is None or bool(verdict)
-    return bool(getattr(policy, f"{OLD_MANYLINUX.get(minor)}_compatible", True))
+    return bool(getattr(policy, f"{LEGACY_MANYLINUX.get(minor)}_compatible", True))
 
 
 def _markers() -> dict[str, str]:

@@ -6,13 +6,14 @@ import os
 import struct
 import subprocess
 import sys
-from typing import Any
 
-STAND_IN = "./stand-in.so"
+from .protocol import LibrariesReply, LibrariesRequest
+
+STUB_LIBRARY = "./stub.so"
 
 
-def main(request: dict[str, Any]) -> dict[str, Any]:
-    return {"traces": [_trace(**each) for each in request["requests"]]}
+def main(request: LibrariesRequest) -> LibrariesReply:
+    return {"traces": [_trace(**each) for each in request["queries"]]}
 
 
 def elf_hash(name: str) -> int:
@@ -23,16 +24,16 @@ def elf_hash(name: str) -> int:
     return value
 
 
-def _trace(library: str, versions: list[str], folders: list[str], runpath: bool) -> str:
-    with open(STAND_IN, "wb") as file:
-        file.write(_stand_in(library, versions, folders, runpath))
-    env = {**os.environ, "LD_TRACE_LOADED_OBJECTS": "1", "LD_PRELOAD": STAND_IN, "LC_ALL": "C"}
+def _trace(library: str, versions: list[str], directories: list[str], runpath: bool) -> str:
+    with open(STUB_LIBRARY, "wb") as file:
+        file.write(_stub_library(library, versions, directories, runpath))
+    env = {**os.environ, "LD_TRACE_LOADED_OBJECTS": "1", "LD_PRELOAD": STUB_LIBRARY, "LC_ALL": "C"}
     done = subprocess.run([sys.executable], env=env, stdin=subprocess.DEVNULL, capture_output=True)
     return os.fsdecode(done.stdout + done.stderr)
 
 
-def _stand_in(library: str, versions: list[str], folders: list[str], runpath: bool) -> bytes:
-    """A shared object that holds nothing but these needs."""
+def _stub_library(library: str, versions: list[str], directories: list[str], runpath: bool) -> bytes:
+    """Return the bytes of a shared object that has no code, and needs only this library with these versions."""
     data = bytearray(256)  # the headers, then zeros that serve as an empty symbol table
 
     def add(content: bytes) -> int:
@@ -40,12 +41,13 @@ def _stand_in(library: str, versions: list[str], folders: list[str], runpath: bo
         return len(data) - len(content) - (8 - len(content) % 8)
 
     # The string table starts at 0, so a string's place in the file is its place in the table.
-    name, path, *names = (add(text.encode()) for text in [library, ":".join(folders) or "/nonexistent", *versions])
+    name, path, *names = (add(text.encode()) for text in [library, ":".join(directories) or "/nonexistent", *versions])
     entries = [(1, name), (29 if runpath else 15, path), (5, 0), (6, 224)]  # NEEDED, RUNPATH or RPATH, STRTAB, SYMTAB
     if versions:
         table = struct.pack("<HHIII", 1, len(versions), name, 16, 0)
         for index, (version, place) in enumerate(zip(versions, names), 2):
-            table += struct.pack("<IHHII", elf_hash(version), 0, index, place, 16 * (place != names[-1]))
+            to_next = 0 if place == names[-1] else 16
+            table += struct.pack("<IHHII", elf_hash(version), 0, index, place, to_next)
         entries += [(0x6FFFFFFE, add(table)), (0x6FFFFFFF, 1), (0x6FFFFFF0, 224)]  # VERNEED, VERNEEDNUM, VERSYM
     dynamic = b"".join(struct.pack("<QQ", *entry) for entry in [*entries, (0, 0)])
     at = add(dynamic)

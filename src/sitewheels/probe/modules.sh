@@ -1,4 +1,4 @@
-# bash modules.sh [--keep PATTERNS] [--use FOLDER | --load MODULE]... -- COMMAND...
+# bash modules.sh [--keep PATTERNS] [--use DIRECTORY | --load MODULE]... -- COMMAND...
 #
 # Purge, load the modules in order, check that each stays loaded, and run the command, which may be `module` itself.
 # With --keep, no other variable of the caller's survives the purge.
@@ -19,7 +19,7 @@ set +eu -- # an exported SHELLOPTS would break `module`
 
 _fail() {
     printf 'sitewheels-error: %s\n' "${1//$'\n'/\\n}"
-    printf 'sitewheels-cure: %s\n' "${2//$'\n'/\\n}"
+    printf 'sitewheels-hint: %s\n' "${2//$'\n'/\\n}"
     exit 1
 }
 
@@ -72,9 +72,9 @@ if [ ${#_keep[@]} -gt 0 ]; then
 fi
 
 for _name in "${_sticky[@]}"; do _is_loaded "$_name" || module load "$_name" >/dev/null 2>&1; done
-for _folder in "${_use[@]}"; do
-    [ -d "$_folder" ] || _fail "the module folder $_folder does not exist" "Correct module_paths in site.toml."
-    module use "$_folder"
+for _directory in "${_use[@]}"; do
+    [ -d "$_directory" ] || _fail "the module directory $_directory does not exist" "Correct module_paths in site.toml."
+    module use "$_directory"
 done
 
 _wanted=()

@@ -1,17 +1,17 @@
-"""Can this rustc count what its code does, and is there an llvm-profdata to read the counts?"""
+"""Report whether rustc supports profile-guided optimisation, and find the llvm-profdata that matches it."""
 
 from __future__ import annotations
 
 import glob
 import os
 import re
-from typing import Any
 
-from .toolchain import _output
+from .protocol import ProfilerReply, ProfilerRequest
+from .toolchain import output_of
 
 
-def main(request: dict[str, Any]) -> dict[str, Any]:
-    libraries = _output(request["rustc"], "--print", "target-libdir")
+def main(request: ProfilerRequest) -> ProfilerReply:
+    libraries = output_of(request["rustc"], "--print", "target-libdir")
     llvm = _llvm_of(request["rustc"], "-vV")
     has_runtime = glob.glob(os.path.join(glob.escape(libraries), "libprofiler_builtins-*"))
     candidates = [os.path.join(libraries, "..", "bin", "llvm-profdata"), f"llvm-profdata-{llvm}", "llvm-profdata"]
@@ -23,5 +23,5 @@ def main(request: dict[str, Any]) -> dict[str, Any]:
 
 
 def _llvm_of(*argv: str) -> str:
-    found = re.search(r"LLVM version:? (\d+)", _output(*argv))
+    found = re.search(r"LLVM version:? (\d+)", output_of(*argv))
     return found[1] if found else ""

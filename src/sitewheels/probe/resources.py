@@ -35,7 +35,7 @@ def granted_memory() -> int:
 
 
 def granted_processes() -> int | None:
-    """Processes and threads that may exist at once; None if there is no limit."""
+    """Return how many processes and threads may exist at once, or None if there is no limit."""
     limits = _numbers(_cgroup("", "pids.max") + _cgroup("pids", "pids.max"))
     soft = resource.getrlimit(resource.RLIMIT_NPROC)[0]
     if soft != resource.RLIM_INFINITY:
@@ -44,6 +44,7 @@ def granted_processes() -> int | None:
 
 
 def compile_jobs() -> int:
+    """Return how many compilers the granted CPUs, memory and processes allow. A login node gets only a few."""
     limits = [granted_cpus(), granted_memory() // BYTES_PER_COMPILER]
     processes = granted_processes()
     if processes is not None:
@@ -54,7 +55,7 @@ def compile_jobs() -> int:
 
 
 def _cgroup(controller: str, name: str) -> list[list[str]]:
-    """The words of that file in our control group and in each of its parents. Version 2 has no controller name."""
+    """Return the words of a file in our control group and in each parent. For cgroup v2, `controller` is empty."""
     found = []
     with suppress(OSError), open("/proc/self/cgroup") as file:
         for line in file:

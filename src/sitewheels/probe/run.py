@@ -1,15 +1,19 @@
-"""Run commands in turn until one fails. `env` holds search paths, which go in front of the environment's own."""
+"""Run commands in turn until one fails."""
 
 from __future__ import annotations
 
 import os
 import subprocess
-from typing import Any
+
+from .protocol import RunReply, RunRequest
 
 
-def main(request: dict[str, Any]) -> dict[str, Any]:
+def main(request: RunRequest) -> RunReply:
     env = dict(os.environ)
-    for name, folder in request.get("env", {}).items():
-        env[name] = os.pathsep.join(filter(None, [folder, env.get(name)]))
-    statuses = (subprocess.call(command, cwd=request["folder"], env=env) for command in request["commands"])
-    return {"status": next(filter(None, statuses), 0)}
+    for name, directory in request["search_paths"].items():
+        env[name] = os.pathsep.join(filter(None, [directory, env.get(name)]))
+    for command in request["commands"]:
+        status = subprocess.call(command, cwd=request["directory"], env=env)
+        if status:
+            return {"status": status}
+    return {"status": 0}

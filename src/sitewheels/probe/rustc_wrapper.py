@@ -11,7 +11,7 @@ import json
 import os
 import sys
 
-# cargo's own hash of a crate depends on these, and also on the folder of the build, which would end up in the binary.
+# cargo's own hash of a crate depends on these, and also on the build directory, which would end up in the binary.
 IDENTIFYING = ("--crate-name", "--crate-type", "--cfg", "--target")
 
 
@@ -22,15 +22,16 @@ def wrapped(arguments: list[str], settings: dict[str, list[str]]) -> list[str]:
     metadata = "metadata=" + hashlib.sha256("\0".join(identity).encode()).hexdigest()[:16]
     kept = []
     for option, value in pairs:
-        # The processor is chosen by --cpu alone, whatever a config in a folder above ours says.
+        # The processor is chosen by --cpu alone, whatever a config in a directory above ours says.
         if value.startswith(("target-cpu=", "-Ctarget-cpu=")):
             value = value.partition("=")[0] + "=" + settings["baseline"][0]
         kept.append(metadata if option == "-C" and value.startswith("metadata=") else value)
     if "--target" not in arguments:
         return kept + settings["every"]
     is_extension = any(option == "--crate-type" and "cdylib" in value for option, value in pairs)
-    # First, so that our library folders are searched before those that build scripts name.
-    return settings["extension"] * is_extension + kept + settings["every"] + settings["target"]
+    # First, so that our library directories are searched before those that build scripts name.
+    first = settings["extension"] if is_extension else []
+    return first + kept + settings["every"] + settings["target"]
 
 
 def main(settings_file: str, rustc: str, *given: str) -> None:

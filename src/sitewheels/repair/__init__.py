@@ -1,1 +1,1 @@
-"""RPATHs, libraries, the glibc floor and tags."""
+"""The repair stage: finding out why a wheel would not load, and fixing its RPATHs, libraries, glibc floor and tags."""

@@ -10,16 +10,18 @@ from fnmatch import fnmatchcase
 from functools import cache
 from pathlib import Path
 
-from sitewheels import wheels
+from sitewheels.elf import glibc
+from sitewheels.elf.patchelf import find_patchelf
 from sitewheels.elf.reader import Elf
-from sitewheels.environments import process
-from sitewheels.errors import Refused
-from sitewheels.patchelf import find_patchelf
-from sitewheels.repair import glibc
-from sitewheels.repair.contents import Request
+from sitewheels.platform.architecture import Architecture
+from sitewheels.platform.glibc import UNRELEASED_GLIBC
+from sitewheels.repair.loader import library_at, search_directories
 from sitewheels.repair.policy import policy_for
 from sitewheels.repair.rpaths import set_search_path
-from sitewheels.repair.systems import library_at, own_folders
+from sitewheels.util import process
+from sitewheels.util.errors import Refused
+from sitewheels.wheel.archive import pack, unpack
+from sitewheels.wheel.linking import LibraryRequest
 
 # They must match the node's driver, network or scheduler, or another package has loaded them already.
 NEVER_COPIED = (
@@ -33,8 +35,8 @@ LIBPYTHON = re.compile(r"libpython3[.0-9]*[a-z]*\.so[.0-9]*")
 
 
 @dataclass(frozen=True)
-class Sources:
-    """Where libraries may be copied from."""
+class LibrarySources:
+    """Which libraries may be copied into a wheel, and where to find them."""
 
     exclude: tuple[str, ...] = ()
     copies: Mapping[str, Path] = field(default_factory=dict)  # by soname; these come before any search
@@ -42,21 +44,23 @@ class Sources:
     def excludes(self, library: str) -> bool:
         return any(fnmatchcase(library, pattern) for pattern in (*NEVER_COPIED, *self.exclude))
 
-    def should_copy(self, library: str, machine: str) -> bool:
-        everywhere = glibc.is_part(library) or library in policy_for(glibc.NO_RELEASE, machine).libraries
+    def should_copy(self, library: str, architecture: Architecture | None) -> bool:
+        everywhere = glibc.is_glibc_library(library) or library in policy_for(UNRELEASED_GLIBC, architecture).libraries
         return not (everywhere or self.excludes(library) or LIBPYTHON.fullmatch(library) or "/" in library)
 
-    def locate(self, requests: Iterable[Request], machine: str) -> dict[str, tuple[Path, Elf] | None]:
-        """Each library that should be copied, and those that it needs in turn; None for one that is not here."""
+    def locate(
+        self, requests: Iterable[LibraryRequest], architecture: Architecture | None
+    ) -> dict[str, tuple[Path, Elf] | None]:
+        """Find each library that should be copied, and those that it needs in turn. A missing one maps to None."""
         found: dict[str, tuple[Path, Elf] | None] = {}
-        for library, folders in (queue := [(request.library, request.folders) for request in requests]):
-            if found.get(library) or not self.should_copy(library, machine):
+        for library, directories in (queue := [(request.library, request.directories) for request in requests]):
+            if found.get(library) or not self.should_copy(library, architecture):
                 continue
-            paths = [self.copies[library]] if library in self.copies else _candidates(library, folders)
-            found[library] = next(((path, elf) for path in paths if (elf := library_at(path, machine))), None)
+            paths = [self.copies[library]] if library in self.copies else _candidates(library, directories)
+            found[library] = next(((path, elf) for path in paths if (elf := library_at(path, architecture))), None)
             if located := found[library]:
                 path, elf = located
-                queue += [(needed, (*own_folders(path, elf.search_path), *folders)) for needed in elf.needed]
+                queue += [(needed, (*search_directories(path, elf.search_path), *directories)) for needed in elf.needed]
         return found
 
 
@@ -65,7 +69,7 @@ def graft(tree: Path, filename: str, libraries: Mapping[str, Path], leave: Itera
     (staged := work / "libraries").mkdir()
     for library, path in libraries.items():
         set_search_path(Path(shutil.copyfile(path, staged / library)), ())
-    wheels.pack(tree, work / filename)
+    pack(tree, work / filename)
     env = {name: value for name, value in os.environ.items() if not name.startswith("AUDITWHEEL_")}
     env["PATH"] = os.pathsep.join([os.path.dirname(find_patchelf()), env.get("PATH", os.defpath)])
     argv = [sys.executable, "-P", "-m", "auditwheel", "repair", "--no-update-tags", "--disable-isa-ext-check", "-z0"]
@@ -74,16 +78,16 @@ def graft(tree: Path, filename: str, libraries: Mapping[str, Path], leave: Itera
     if done.status:
         raise Refused(f"auditwheel could not copy {', '.join(libraries)} into {filename}", why=done.tail(4))
     shutil.rmtree(tree)
-    wheels.unpack(work / "grafted" / filename, tree)
+    unpack(work / "grafted" / filename, tree)
 
 
-def _candidates(library: str, folders: Iterable[str]) -> list[Path]:
-    searched = [*folders, *filter(None, os.environ.get("LD_LIBRARY_PATH", "").split(":"))]
-    return [Path(folder, library).absolute() for folder in [*searched, *_system_folders()]]
+def _candidates(library: str, directories: Iterable[str]) -> list[Path]:
+    searched = [*directories, *filter(None, os.environ.get("LD_LIBRARY_PATH", "").split(":"))]
+    return [Path(directory, library).absolute() for directory in [*searched, *_system_directories()]]
 
 
 @cache
-def _system_folders() -> list[str]:
+def _system_directories() -> list[str]:
     ldconfig = shutil.which("ldconfig", path=f"/sbin:/usr/sbin:{os.environ.get('PATH', '')}")
     listed = re.findall(r"(?m) => (/.*)/[^/]+$", process.run([ldconfig, "-p"]).output) if ldconfig else []
     return list(dict.fromkeys([*listed, "/lib64", "/usr/lib64", "/lib", "/usr/lib"]))

@@ -7,12 +7,15 @@ from functools import cache
 from pathlib import Path
 from typing import Literal, NamedTuple
 
+from sitewheels.elf import glibc
 from sitewheels.elf.editor import rebind, simplify_relocations
 from sitewheels.elf.reader import Elf, Import, Need, read_elf
-from sitewheels.repair import glibc
+from sitewheels.platform.architecture import X86_64
+from sitewheels.platform.glibc import BASELINE_GLIBC, GlibcVersion
+from sitewheels.platform.versions import version_order
 
 TABLE = Path(__file__).parent / "data" / "lowering.toml"
-MACHINE = "x86_64"
+ARCHITECTURE = X86_64
 COMPAT_PREFIX = "sitewheels_"
 
 
@@ -40,10 +43,10 @@ class Change(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Plan:
-    """All in one file that is too new for a release, and what to do about it."""
+class LoweringPlan:
+    """Everything in one file that is too new for a glibc release, and what to do about each part."""
 
-    release: int
+    release: GlibcVersion
     changes: tuple[Change, ...]
     dropped: tuple[Need, ...]  # versions that no symbol uses
     layouts: tuple[str, ...]  # of its relocations
@@ -53,30 +56,33 @@ class Plan:
     def needs_compat(self) -> bool:
         return any(change.how == "compat" for change in self.changes)
 
-    def cured(self) -> list[str]:
+    def lowered(self) -> list[str]:
         names = {*(str(change.old) for change in self.changes), *(need.version for need in self.dropped)}
         return sorted(names.union(self.layouts))
 
     def edits(self) -> list[str]:
-        return [
-            *map(str, sorted(self.changes, key=lambda change: change.old.name)),
-            *(f"dropped the need for {need.version}" for need in self.dropped),
-            *(["rewrote the relocations as one plain table"] if self.layouts else []),
-        ]
+        edits = [str(change) for change in sorted(self.changes, key=lambda change: change.old.name)]
+        edits += [f"dropped the need for {need.version}" for need in self.dropped]
+        if self.layouts:
+            edits.append("rewrote the relocations as one plain table")
+        return edits
 
 
-def plan_for(elf: Elf, release: int, supplied: Container[str] = ()) -> Plan:
-    """`supplied` holds the names that other files export, which are not glibc's even if glibc has them too."""
-    can_edit = elf.machine == MACHINE and release >= glibc.OLDEST
+def plan_lowering(elf: Elf, release: GlibcVersion, supplied: Container[str] = ()) -> LoweringPlan:
+    """Plan how to make a file load on a glibc release.
+
+    `supplied` holds the names that other files export. Those are not taken for glibc's, even if glibc has them too.
+    """
+    can_edit = elf.architecture == ARCHITECTURE and release >= BASELINE_GLIBC
     changes, dropped, refused = [], [], []
     for symbol in elf.imports:
-        if glibc.release_of_import(symbol) > release and (symbol.version or symbol.name not in supplied):
+        if glibc.required_by_import(symbol) > release and (symbol.version or symbol.name not in supplied):
             if can_edit and (change := _lower(symbol, release)):
                 changes.append(change)
             else:
                 refused.append(str(symbol))
     used = {(symbol.library, symbol.version) for symbol in elf.imports}
-    for need in (each for each in elf.needs if glibc.release_of_need(each) > release and each[:2] not in used):
+    for need in (each for each in elf.needs if glibc.required_by_need(each) > release and each[:2] not in used):
         # Any other marker stands for a behaviour of the loader, which cannot be added.
         if can_edit and (need.version.startswith("GLIBC_2.") or need.version == glibc.PACKED_RELOCATIONS_NEED):
             dropped.append(need)
@@ -85,34 +91,36 @@ def plan_for(elf: Elf, release: int, supplied: Container[str] = ()) -> Plan:
     layouts = _new_layouts(elf, release)
     if not can_edit:
         layouts, refused = (), [*refused, *layouts]
-    return Plan(release, tuple(changes), tuple(dropped), layouts, tuple(sorted(set(refused))))
+    return LoweringPlan(release, tuple(changes), tuple(dropped), layouts, tuple(sorted(set(refused))))
 
 
-def carry_out(path: Path, plan: Plan, compat_name: str = "") -> None:
+def apply_plan(path: Path, plan: LoweringPlan, compat_name: str = "") -> None:
+    """Edit a file as planned. `compat_name` is the file name of the compatibility library, if the plan needs it."""
     if plan.changes or plan.dropped:
         changes = [change.new for change in plan.changes]
         rebind(path, changes, add=[compat_name] if plan.needs_compat else [], drop=plan.dropped)
-    # Last, and by a fresh look, since patchelf may itself have moved one table away from the other.
-    if (elf := read_elf(path)) and elf.machine == MACHINE and _new_layouts(elf, plan.release):
+    # Read the file again, since patchelf may itself have moved one relocation table away from the other.
+    if (elf := read_elf(path)) and elf.architecture == ARCHITECTURE and _new_layouts(elf, plan.release):
         simplify_relocations(path)
 
 
-def _new_layouts(elf: Elf, release: int) -> tuple[str, ...]:
-    return tuple(layout for layout, needed in glibc.relocation_needs(elf).items() if needed > release)
+def _new_layouts(elf: Elf, release: GlibcVersion) -> tuple[str, ...]:
+    return tuple(layout for layout, needed in glibc.required_by_relocations(elf).items() if needed > release)
 
 
-def _lower(symbol: Import, release: int) -> Change | None:
+def _lower(symbol: Import, release: GlibcVersion) -> Change | None:
+    """Return the change that makes an import work on a release, or None if the table has no safe one."""
     name, version = symbol.name, symbol.version
     while version:
         holders = glibc.symbols().get(name, {}).get(version)
-        if holders and glibc.release_of_version(version) <= release:
+        if holders and glibc.required_by_version(version) <= release:
             library = "libc.so.6" if "libc.so.6" in holders else holders[0]
             return Change(symbol, symbol._replace(name=name, library=library, version=version), "rebound")
         if not (older := table().rebindings.get((name, version))):
             break
         name, version = older.name, older.version
     # With no version the loader takes the oldest, which is right only if that is the one that was meant.
-    known = sorted(glibc.symbols().get(name, [version]), key=glibc.version_order)
+    known = sorted(glibc.symbols().get(name, [version]), key=version_order)
     if symbol.weak and version == known[0] and version.startswith("GLIBC_2."):
         return Change(symbol, symbol._replace(library="", version=""), "weak")
     # A version from after the table was written may have another ABI.

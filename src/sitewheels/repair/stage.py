@@ -1,110 +1,128 @@
 """The repair stage: RPATHs, libraries, the glibc floor and tags. The same input always gives the same bytes."""
 
 import shutil
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from sitewheels import ui, wheels
-from sitewheels.context import Context
-from sitewheels.environments import conda
-from sitewheels.errors import BadInput, Refused, SitewheelsError
-from sitewheels.files import replacing, sha256_of
-from sitewheels.repair import glibc, lowering
-from sitewheels.repair.compatibility import compat_library
-from sitewheels.repair.goal import Goal, goal_for
-from sitewheels.repair.grafting import Sources
-from sitewheels.repair.judge import Finding, Kind, judge, misfits
-from sitewheels.repair.package import Package, read_package
-from sitewheels.repair.report import advice_for, describe_findings
-from sitewheels.repair.systems import System, typical_system
-from sitewheels.repair.tags import choose_platforms, describe_retagging, retag
-from sitewheels.repair.workpiece import Workpiece
+from sitewheels.config.context import Context
+from sitewheels.platform.architecture import Architecture
+from sitewheels.platform.glibc import GlibcVersion
+from sitewheels.repair import lowering
+from sitewheels.repair.audit import EXTERNAL, LOADER, SYMBOL, audit
+from sitewheels.repair.compat_library import compat_library
+from sitewheels.repair.loader import Loader
+from sitewheels.repair.options import RepairOptions
+from sitewheels.repair.tags import choose_platform_tags, describe_retagging, retag
+from sitewheels.repair.unpacked_wheel import UnpackedWheel
+from sitewheels.util import ui
+from sitewheels.util.errors import BadInput, Refused, SitewheelsError
+from sitewheels.util.files import replacing
+from sitewheels.util.findings import Finding, describe_findings, hints_for
+from sitewheels.wheel.archive import pack
+from sitewheels.wheel.binaries import Binaries
+from sitewheels.wheel.compatibility import CPU, DeclaredWheel, meant_for_another
+from sitewheels.wheel.wheel import Wheel
 
-__all__ = ["Goal", "Repaired", "goal_for", "prepare", "repair_wheel"]
-
-# These may be no obstacle where the wheel is really used, and `smoke` has the last word.
-ONLY_WARN: tuple[Kind, ...] = ("external", "symbol", "loader")
+# These may be no obstacle where the wheel is really used, so `smoke` decides.
+ONLY_WARN = (EXTERNAL, SYMBOL, LOADER)
 
 
 @dataclass(frozen=True)
 class Repaired:
     wheel: Path
     edits: tuple[str, ...]
-    glibc: str  # the oldest that its ELF files allow; empty if it has none
+    glibc: GlibcVersion | None  # the oldest that its ELF files allow; None if it has none
 
 
 def prepare(context: Context) -> None:
-    """Make the compatibility library while a compiler can still be downloaded. Most builds never need it."""
+    """Compile the compatibility library while a compiler can still be downloaded. Most builds never need it."""
     try:
-        if conda.MACHINE == lowering.MACHINE:
+        if Architecture.running() == lowering.ARCHITECTURE:
             compat_library(context)
     except SitewheelsError as error:
         ui.warn(f"an offline build will not be able to lower a wheel's glibc: {error.what}")
 
 
-def repair_wheel(context: Context, wheel: Path, goal: Goal, out: Path, systems: Sequence[System] = ()) -> Repaired:
-    """Write the repaired wheel into `out`, or raise Refused. `systems` are the goal's targets, if they can be asked."""
-    wheels.parse_name(wheel.name)
-    systems = systems or _systems_of(goal)
+def repair_wheel(
+    context: Context, wheel: Wheel, loaders: Sequence[Loader], out: Path, options: RepairOptions | None = None
+) -> Repaired:
+    """Write into `out` a wheel that every one of the loaders can load, or raise Refused."""
+    options = options or RepairOptions()
+    loaders = _with_stack_libraries(loaders, options)
+    oldest_glibc = min(loader.platform.glibc for loader in loaders)
+
+    def obstacles(candidate: Wheel, binaries: Binaries, loader: Loader) -> list[Finding]:
+        # The declared CPU level is no concern of a repair, and `check` and `smoke` enforce it.
+        found = audit(candidate, binaries, loader, unpacked.sources).obstacles
+        return [finding for finding in found if finding.name != CPU or finding.file]
+
     with context.cache.scratch("repair") as work:
-        piece = Workpiece(context, wheel, goal, min(system.release for system in systems), work)
-        _refuse(wheel, {system.name: list(misfits(piece.package, system)) for system in systems})
-        piece.unlink_python()
-        piece.plan_search_paths()
-        piece.copy_libraries_in()
-        found = _obstacles(piece.package, systems, piece.sources)
-        _refuse(wheel, {name: [each for each in obstacles if not each.curable] for name, obstacles in found.items()})
-        piece.lower()
+        unpacked = UnpackedWheel(context, wheel.path, options, oldest_glibc, work)
+        declared = DeclaredWheel(wheel.tags, wheel.requires_python)
+        for loader in loaders:
+            if meant_for_another(loader.incompatibilities(declared, unpacked.binaries)):
+                _refuse(wheel, loader, _unrepairable(obstacles(wheel, unpacked.binaries, loader)))
+        unpacked.unlink_python()
+        unpacked.plan_search_paths()
+        unpacked.copy_libraries_in()
+        for loader in loaders:
+            _refuse(wheel, loader, _unrepairable(obstacles(wheel, unpacked.binaries, loader)))
+        unpacked.lower()
 
-        package, made = piece.package, wheel
-        platforms = choose_platforms(package, systems, piece.sources, tied=goal.mode == "site" and bool(package.files))
-        if platforms != package.platforms:
-            piece.edits.append(describe_retagging(package, platforms, piece.release))
-        if piece.edits:
-            wheels.pack(piece.tree, made := work / "packed" / retag(piece.tree, wheel.name, platforms))
-            shutil.rmtree(piece.tree)
-            package = read_package(made, work)
-        found = _obstacles(package, systems, piece.sources)
-        _refuse(wheel, found)
-        if doubts := describe_findings(dict.fromkeys(each for obstacles in found.values() for each in obstacles)):
-            ui.warn("\n".join(doubts))
-        return Repaired(_deliver(made, out, wheel), tuple(piece.edits), package.floor)
+        repaired, binaries = _retag_and_pack(wheel, unpacked, loaders)
+        remaining = []
+        for loader in loaders:
+            found = obstacles(repaired, binaries, loader)
+            _refuse(wheel, loader, found)
+            remaining += found
+        if remaining:
+            ui.warn("\n".join(describe_findings(dict.fromkeys(remaining))))
+        return Repaired(_deliver(repaired, out, wheel.path), tuple(unpacked.edits), binaries.glibc_floor)
 
 
-def _systems_of(goal: Goal) -> list[System]:
+def _with_stack_libraries(loaders: Iterable[Loader], options: RepairOptions) -> list[Loader]:
+    """Let the loaders read our copies of the stack's libraries, whose directories this machine may not see."""
     copies = {
-        Path(goal.library_dirs[name], name): copy for name, copy in goal.libraries.items() if name in goal.library_dirs
+        Path(options.library_dirs[name], name): copy
+        for name, copy in options.libraries.items()
+        if name in options.library_dirs
     }
-    systems = [
-        System(f"{each.executable} on {each.node} (glibc {each.glibc})", glibc.parse_release(each.glibc), each)
-        for each in goal.targets
-    ]
-    release = glibc.parse_release(goal.glibc) if goal.glibc else glibc.NO_RELEASE
-    if all(system.release > release for system in systems):
-        systems.append(typical_system(release))
-    return [replace(system, copies=copies) for system in systems]
+    return [replace(loader, copies=copies) for loader in loaders]
 
 
-def _obstacles(package: Package, systems: Sequence[System], sources: Sources) -> dict[str, Sequence[Finding]]:
-    return {system.name: judge(package, system, sources).obstacles for system in systems}
+def _retag_and_pack(wheel: Wheel, unpacked: UnpackedWheel, loaders: Sequence[Loader]) -> tuple[Wheel, Binaries]:
+    """Return the finished wheel with its binaries as they are in that file. If nothing was edited, it is the input."""
+    binaries = unpacked.binaries
+    site_specific = unpacked.options.mode == "site" and bool(binaries.files)
+    platform_tags = choose_platform_tags(wheel, binaries, loaders, unpacked.sources, site_specific=site_specific)
+    if platform_tags != wheel.name.platform_tags:
+        unpacked.edits.append(describe_retagging(wheel, binaries, platform_tags, unpacked.glibc))
+    if not unpacked.edits:
+        return wheel, binaries
+    packed = Wheel(unpacked.work / "packed" / retag(unpacked.tree, wheel.path.name, platform_tags))
+    pack(unpacked.tree, packed.path)
+    shutil.rmtree(unpacked.tree)
+    return packed, packed.binaries(unpacked.work)
 
 
-def _refuse(wheel: Path, found: Mapping[str, Sequence[Finding]]) -> None:
-    for system, obstacles in found.items():
-        if blocking := [each for each in obstacles if each.kind not in ONLY_WARN]:
-            why, cure = "\n".join(describe_findings(blocking)), "\n".join(advice_for(blocking))
-            raise Refused(f"{wheel.name} cannot be repaired for {system}", why=why, cure=cure)
+def _unrepairable(findings: Iterable[Finding]) -> list[Finding]:
+    return [finding for finding in findings if not finding.repairable]
 
 
-def _deliver(made: Path, out: Path, original: Path) -> Path:
-    final = out / made.name
-    if final.exists() and sha256_of(final) == sha256_of(made):
+def _refuse(wheel: Wheel, loader: Loader, obstacles: Iterable[Finding]) -> None:
+    if blocking := [each for each in obstacles if each.name not in ONLY_WARN]:
+        why, hint = "\n".join(describe_findings(blocking)), "\n".join(hints_for(blocking))
+        raise Refused(f"{wheel} cannot be repaired for {loader.name}", why=why, hint=hint)
+
+
+def _deliver(repaired: Wheel, out: Path, original: Path) -> Path:
+    final = out / repaired.path.name
+    if final.exists() and Wheel(final).sha256 == repaired.sha256:
         return final
     if final.exists() and final.samefile(original):
-        raise BadInput(
-            f"the repaired wheel would replace its input, {original}", cure="Give another folder with --out."
-        )
+        hint = "Give another directory with --out."
+        raise BadInput(f"the repaired wheel would replace its input, {original}", hint=hint)
     with replacing(final) as partial:
-        shutil.copyfile(made, partial)
+        shutil.copyfile(repaired.path, partial)
     return final

@@ -1,67 +1,80 @@
-"""Choosing a wheel's platform tags, and writing them."""
+"""Choosing a repaired wheel's platform tags, and writing them."""
 
 import re
 from collections.abc import Collection, Sequence
 from pathlib import Path
 
-from packaging.tags import parse_tag
-
-from sitewheels.environments.facts import platform_tags
-from sitewheels.repair import glibc
-from sitewheels.repair.grafting import Sources
-from sitewheels.repair.package import Package, machines_of
-from sitewheels.repair.policy import policy_for, promised_release
-from sitewheels.repair.systems import System
-from sitewheels.wheels import dist_info
-
-RELEASES = range(5, 100)
-
-
-def oldest_manylinux(package: Package, sources: Sources) -> int | None:
-    """The N of the most general manylinux_2_N that is true of it, if one is. Like auditwheel, it trusts exclusions."""
-    requests = {link.request for link in package.outside if not sources.excludes(link.request.library)}
-    true = (each for each in RELEASES if all(map(policy_for(each, package.machine).allows, requests)))
-    return next((each for each in true if each >= package.release), None)
-
-
-def takes_tag(system: System, platforms: Collection[str]) -> bool:
-    if "any" in platforms:
-        return True
-    if system.facts:
-        return not set(platforms).isdisjoint(system.facts.platforms())
-    return any(each.startswith("linux_") or 0 < promised_release(each) <= system.release for each in platforms)
+from sitewheels.platform.glibc import BASELINE_GLIBC, UNRELEASED_GLIBC, GlibcVersion
+from sitewheels.platform.tags import (
+    architectures_of,
+    is_plain_linux,
+    linux_tag,
+    manylinux_tags,
+    manylinux_versions,
+    promised_glibc,
+)
+from sitewheels.repair.grafting import LibrarySources
+from sitewheels.repair.loader import Loader
+from sitewheels.repair.policy import policy_for
+from sitewheels.wheel.archive import dist_info
+from sitewheels.wheel.binaries import Binaries
+from sitewheels.wheel.compatibility import TAG, DeclaredWheel
+from sitewheels.wheel.name import parse_name, renamed
+from sitewheels.wheel.wheel import Wheel
 
 
-def choose_platforms(package: Package, systems: Sequence[System], sources: Sources, *, tied: bool) -> list[str]:
-    """The most general true tags that every system takes. `tied` says that its RPATHs hold for one site only."""
-    machine = package.machine or min(machines_of(package.platforms), default="")
-    if not machine:
-        return package.platforms
-    oldest = None if tied else oldest_manylinux(package, sources)
-    promised = min(filter(None, map(promised_release, package.platforms)), default=0)
-    if oldest and oldest <= promised <= glibc.OLDEST and machines_of(package.platforms) == {machine}:
-        platforms = package.platforms
-    else:
-        platforms = platform_tags([max(oldest, glibc.OLDEST)], machine)[:-1] if oldest else []
-    return platforms if platforms and all(takes_tag(each, platforms) for each in systems) else [f"linux_{machine}"]
+def oldest_manylinux(binaries: Binaries, sources: LibrarySources) -> GlibcVersion | None:
+    """Return the glibc of the most general manylinux tag that is true of these files, or None if no such tag is.
+
+    Excluded libraries are ignored, as auditwheel ignores them.
+    """
+    requests = {link.request for link in binaries.external_links if not sources.excludes(link.request.library)}
+    for version in reversed(manylinux_versions(UNRELEASED_GLIBC)[1:]):
+        if version >= binaries.required_glibc and all(map(policy_for(version, binaries.architecture).allows, requests)):
+            return version
+    return None
 
 
-def describe_retagging(package: Package, platforms: Collection[str], release: int) -> str:
-    typical = policy_for(release, package.machine)
-    sites_own = sorted({link.request.library for link in package.outside if not typical.allows(link.request)})
-    why = (
-        f", as it relies on the site's {', '.join(sites_own)}"
-        if sites_own and min(platforms).startswith("linux")
-        else ""
-    )
-    return f"changed the tag from {'.'.join(package.platforms)} to {'.'.join(platforms)}{why}"
+def choose_platform_tags(
+    wheel: Wheel, binaries: Binaries, loaders: Sequence[Loader], sources: LibrarySources, *, site_specific: bool
+) -> list[str]:
+    """Return the most general true platform tags that every target accepts.
+
+    A wheel is `site_specific` if its RPATHs hold for one site only, which rules out manylinux.
+    """
+    current = wheel.name.platform_tags
+    tagged = architectures_of(current)
+    architecture = binaries.architecture or min(tagged, default=None)
+    if not architecture:
+        return current
+    oldest = None if site_specific else oldest_manylinux(binaries, sources)
+    if oldest:
+        promised = promised_glibc(current)
+        if promised and oldest <= promised <= BASELINE_GLIBC and tagged == {architecture}:
+            chosen = current
+        else:
+            chosen = manylinux_tags(max(oldest, BASELINE_GLIBC), architecture)
+        retagged = DeclaredWheel(parse_name(renamed(wheel.path.name, platform_tags=chosen)).tags)
+        findings = [finding for loader in loaders for finding in loader.incompatibilities(retagged, binaries)]
+        if all(finding.name != TAG for finding in findings):
+            return chosen
+    return [linux_tag(architecture)]
 
 
-def retag(tree: Path, filename: str, platforms: Collection[str]) -> str:
-    """Write the tags into WHEEL, and return the file name that goes with them."""
-    *start, python, abi, _ = filename.removesuffix(".whl").split("-")
-    tags = f"{python}-{abi}-{'.'.join(sorted(platforms))}"
+def describe_retagging(wheel: Wheel, binaries: Binaries, platform_tags: Collection[str], glibc: GlibcVersion) -> str:
+    """Describe a change of tags for the record, naming the libraries that tie the wheel to the site."""
+    text = f"changed the tag from {'.'.join(wheel.name.platform_tags)} to {'.'.join(platform_tags)}"
+    policy = policy_for(glibc, binaries.architecture)
+    from_site = sorted({link.request.library for link in binaries.external_links if not policy.allows(link.request)})
+    if from_site and any(map(is_plain_linux, platform_tags)):
+        text += f", as it relies on the site's {', '.join(from_site)}"
+    return text
+
+
+def retag(tree: Path, filename: str, platform_tags: Collection[str]) -> str:
+    """Write new platform tags into an unpacked wheel's WHEEL file, and return the file name that goes with them."""
+    filename = renamed(filename, platform_tags=platform_tags)
     path = dist_info(tree) / "WHEEL"
     kept = [line for line in path.read_bytes().splitlines() if line and not re.match(rb"(?i)tag:", line)]
-    path.write_bytes(b"\n".join([*kept, *sorted(f"Tag: {tag}".encode() for tag in parse_tag(tags)), b""]))
-    return "-".join([*start, f"{tags}.whl"])
+    path.write_bytes(b"\n".join([*kept, *sorted(f"Tag: {tag}".encode() for tag in parse_name(filename).tags), b""]))
+    return filename

@@ -1,1 +1,1 @@
-"""Running the final wheel on its targets."""
+"""The smoke stage: running a finished wheel on its targets."""

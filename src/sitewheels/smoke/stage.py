@@ -1,158 +1,151 @@
-"""The smoke stage: try a wheel on all its targets at once, and keep the results in its record."""
+"""The smoke stage: test a wheel on all its targets at once."""
 
 import json
-import os
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
 from packaging.requirements import Requirement
 
-from sitewheels import ui
-from sitewheels.config.site import TargetConfig
-from sitewheels.context import Context
-from sitewheels.environments.facts import Facts
-from sitewheels.environments.process import in_parallel
-from sitewheels.environments.targets import Target, open_target, pinned_python
-from sitewheels.errors import BadInput, BuildFailed, Refused, Unusable
-from sitewheels.fetch.resolve import applicable
-from sitewheels.files import key_of, sha256_of
-from sitewheels.publish.lookup import published_record
-from sitewheels.record import Result, add_results, load_record
-from sitewheels.smoke.beside import dependencies, installed_beside
-from sitewheels.smoke.fit import Fit, fit_of
+from sitewheels.config.context import Context
+from sitewheels.environments.targets import Target, open_target
+from sitewheels.platform.platform import Platform
+from sitewheels.platform.python import PythonVersion
+from sitewheels.smoke.dependencies import installed_dependencies
+from sitewheels.smoke.run import Attempt, SmokeOptions, SmokeRun, now, set_up
 from sitewheels.smoke.suite import find_suite
-from sitewheels.smoke.trial import Options, Trial, now, set_up
-from sitewheels.wheels import parse_name
+from sitewheels.util import ui
+from sitewheels.util.errors import BadInput, BuildFailed, Refused, Unusable
+from sitewheels.util.files import key_of, sha256_of
+from sitewheels.util.process import in_parallel
+from sitewheels.wheel.compatibility import PYTHON, default_python, incompatibilities
+from sitewheels.wheel.record import Result
+from sitewheels.wheel.wheel import Wheel
 
 
 @dataclass(frozen=True)
-class Visit:
-    """A target and Python that the wheel has yet to be tried on."""
+class SmokeJob:
+    """A target and Python on which the wheel has yet to be tested."""
 
     target: Target
-    python: str
+    python: PythonVersion
     key: str
 
 
 def smoke_wheel(
     context: Context,
-    wheel: Path,
+    wheel: Wheel,
     targets: Sequence[str],
     *,
-    pythons: Sequence[str] = (),
+    pythons: Sequence[PythonVersion] = (),
     reuse: bool = False,
-    options: Options | None = None,
+    options: SmokeOptions | None = None,
 ) -> list[Result]:
-    """A result for each target and Python. With no `pythons`, one that fits; `reuse` keeps passes that still hold."""
-    options = options or Options()
-    name, published = parse_name(wheel.name), published_record(wheel)
-    record = published or load_record(wheel)
-    fit, suite = fit_of(wheel, record.cpu), find_suite(context.site, name.name)
-    files = [_tokenizer_digest(file, reuse) for file in (*context.site.settings.tokenizers, *options.files)]
-    suite_key = key_of(suite.key(), files, list(map(str, options.extras)), record.cpu, wheel.name)
-    passed = {result.key: result for result in record.results if reuse and result.status == "passed"}
+    """Return a result for each target and Python, or for one Python that fits if none is given.
 
-    def plan(pair: tuple[str, str]) -> Result | Visit:
-        planned = _plan(context, fit, *pair, suite_key)
+    With `reuse`, a pass in the wheel's record that is still current is returned and not repeated.
+    """
+    options = options or SmokeOptions()
+    suite = find_suite(context.site, wheel.name.project)
+    files = [
+        _tokenizer_digest(file, validate=not reuse) for file in (*context.site.settings.tokenizers, *options.files)
+    ]
+    suite_key = key_of(suite.key(), files, list(map(str, options.extras)), wheel.cpu, wheel.path.name)
+    passed = {result.key: result for result in wheel.record.results if reuse and result.status == "passed"}
+
+    def plan(pair: tuple[str, PythonVersion]) -> Result | SmokeJob:
+        planned = _plan(context, wheel, *pair, suite_key)
         return passed.get(planned.key, planned)
 
-    wanted = pythons or [fit.default_python(context.site.settings.python)]
+    wanted = pythons or [default_python(wheel, context.site.settings.python)]
     planned = in_parallel(plan, _pairs(context, targets, wanted))
-    results = [each for each in planned if isinstance(each, Result)]
-    if len(results) < len(planned):
-        with context.cache.scratch("smoke") as folder:
-            trial = set_up(context, wheel, fit, suite, options, folder)
-            results = in_parallel(
-                lambda each: each if isinstance(each, Result) else _visit(context, trial, each, options), planned
-            )
-    if published:
-        ui.note(f"{wheel.name} is in a wheelhouse, so these results are not recorded")
-    elif any(result not in record.results for result in results):
-        _save(context, wheel, record.sha256, results)
-    return results
+    if not any(isinstance(each, SmokeJob) for each in planned):
+        return [each for each in planned if isinstance(each, Result)]
+    with context.cache.scratch("smoke") as directory:
+        run = set_up(context, wheel, suite, options, directory)
+        return in_parallel(
+            lambda each: each if isinstance(each, Result) else _run_job(context, run, each, options), planned
+        )
 
 
-def verdict(results: Sequence[Result], *, named: bool) -> int:
-    """The exit status. `named`: the user chose the targets, so that each of them must suit the wheel."""
+def exit_status(results: Sequence[Result], *, targets_were_named: bool) -> int:
+    """Return the exit status for one wheel's results. Each target that the user named must fit the wheel."""
     statuses = {result.status for result in results}
-    suited = {result.target for result in results if result.status != "unfit"}
-    if "failed" in statuses or (named and any(result.target not in suited for result in results)):
+    fitting = {result.target for result in results if result.status != "unfit"}
+    if "failed" in statuses or (targets_were_named and any(result.target not in fitting for result in results)):
         return Refused.status
     if "not-run" in statuses:
         return Unusable.status
     return 0 if "passed" in statuses else Refused.status
 
 
-def _pairs(context: Context, targets: Sequence[str], pythons: Sequence[str]) -> list[tuple[str, str]]:
-    """A target that has one interpreter is visited once, however many Pythons are asked for."""
+def _pairs(
+    context: Context, targets: Sequence[str], pythons: Sequence[PythonVersion]
+) -> list[tuple[str, PythonVersion]]:
+    """Pair targets with Pythons. A target that has one interpreter appears once, however many Pythons are given."""
     pairs = []
     for name in targets:
         config = context.site.targets[name]
-        pairs += [(name, pinned_python(config) or each) for each in pythons[: None if _chooses_python(config) else 1]]
+        versions = pythons if config.chooses_python else [config.pinned_python or pythons[0]]
+        pairs += [(name, python) for python in versions]
     return list(dict.fromkeys(pairs))
 
 
-def _chooses_python(config: TargetConfig) -> bool:
-    return not pinned_python(config) and (config.base != "host" or "{python}" in repr(config))
-
-
-def _plan(context: Context, fit: Fit, name: str, python: str, suite_key: str) -> Result | Visit:
-    if context.site.targets[name].base != "host" and (objection := fit.python_objection(python)):
-        return Result(name, python, "unfit", now(), objection)
+def _plan(context: Context, wheel: Wheel, name: str, python: PythonVersion, suite_key: str) -> Result | SmokeJob:
+    if context.site.targets[name].base != "host":  # do not install a Python only to find that it does not fit
+        for finding in incompatibilities(wheel, Platform.assumed(python)):
+            if finding.name == PYTHON:
+                return Result(name, python, "unfit", now(), finding.detail)
     try:
         target = open_target(context, name, python)
     except (Unusable, BuildFailed) as error:
         return _not_run(name, python, error)
-    return Visit(target, python, key_of(target.key, suite_key))
+    return SmokeJob(target, python, key_of(target.key, suite_key))
 
 
-def _visit(context: Context, trial: Trial, visit: Visit, options: Options) -> Result:
-    name = parse_name(trial.wheel.name)
+def _run_job(context: Context, run: SmokeRun, job: SmokeJob, options: SmokeOptions) -> Result:
+    name = run.wheel.name
     try:
-        with ui.step(f"smoke {name.name} {name.version} on {visit.target.name}") as step:
-            result = _try(context, trial, visit.target, options, step)
+        with ui.step(f"smoke {name.project} {name.version} on {job.target.name}") as step:
+            result = _run_checks(context, run, job.target, options, step)
     except (Unusable, BuildFailed) as error:
-        return _not_run(visit.target.name, visit.python, error)
-    return replace(result, key=visit.key)
+        return _not_run(job.target.name, job.python, error)
+    return replace(result, key=job.key)
 
 
-def _try(context: Context, trial: Trial, target: Target, options: Options, step: ui.Step) -> Result:
-    """Most wheels import without their dependencies, and then need no network and one job. The rest get a second."""
+def _run_checks(context: Context, run: SmokeRun, target: Target, options: SmokeOptions, step: ui.Step) -> Result:
+    """Run the checks without the wheel's dependencies, and again with them only if an import needed one.
 
-    def run_with(requirements: Sequence[Requirement], facts: Facts) -> tuple[Result, bool]:
-        nearby = [*options.companions, *sorted(trial.wheel.parent.glob("*.whl"))]
-        with installed_beside(context, trial.wheel, requirements, facts, nearby) as folders:
-            return trial.run(target, step, folders)
+    Most wheels import without their dependencies, and then need no network and only one job.
+    """
 
-    result, lacked_module = run_with(options.extras, target.facts()) if options.extras else trial.run(target, step)
+    def run_with(requirements: Sequence[Requirement], platform: Platform) -> Attempt:
+        local = [*options.companions, *sorted(run.wheel.path.parent.glob("*.whl"))]
+        with installed_dependencies(context, run.wheel, requirements, platform, local) as directories:
+            return run.run(target, step, directories)
+
+    result, lacked_module = run_with(options.extras, target.platform()) if options.extras else run.run(target, step)
+    if not (lacked_module and result.platform):
+        return result
     try:
-        if lacked_module and result.facts and (needs := applicable(dependencies(trial.wheel), result.facts)):
-            step.update("again, with its dependencies", news=True)
-            return run_with([*options.extras, *needs], result.facts)[0]
+        if dependencies := result.platform.applicable(run.wheel.metadata.dependencies()):
+            step.update("again, with its dependencies", at_once=True)
+            return run_with([*options.extras, *dependencies], result.platform).result
     except BadInput as error:
         return replace(result, warnings=(*result.warnings, f"its dependencies cannot be installed: {error}"))
     return result
 
 
-def _not_run(name: str, python: str, error: Unusable | BuildFailed) -> Result:
-    lines = [error.what, error.why, error.cure, f"Full log: {error.log}" if error.log else ""]
+def _not_run(name: str, python: PythonVersion, error: Unusable | BuildFailed) -> Result:
+    lines = [error.what, error.why, error.hint, f"Full log: {error.log}" if error.log else ""]
     return Result(name, python, "not-run", now(), "\n".join(filter(None, lines)))
 
 
-def _tokenizer_digest(file: Path, trusted: bool) -> str:
+def _tokenizer_digest(file: Path, *, validate: bool) -> str:
     try:
-        if not trusted and not isinstance(json.loads(file.read_bytes())["model"], dict):
+        if validate and not isinstance(json.loads(file.read_bytes())["model"], dict):
             raise KeyError("model")
         return sha256_of(file)
     except (OSError, ValueError, KeyError, TypeError) as error:
         why = "It has no model." if isinstance(error, KeyError | TypeError) else str(error)
-        raise BadInput(f"cannot read {file} as a tokenizer", why=why, cure="Name a tokenizer.json file.") from error
-
-
-def _save(context: Context, wheel: Path, sha256: str, results: Sequence[Result]) -> None:
-    if os.access(wheel.parent, os.W_OK):
-        fixed = {result.target for result in results if not _chooses_python(context.site.targets[result.target])}
-        add_results(wheel, sha256, results, afresh=fixed)
-    else:
-        ui.warn(f"{wheel.parent} is read-only, so these results are not recorded; to publish, smoke a copy")
+        raise BadInput(f"cannot read {file} as a tokenizer", why=why, hint="Name a tokenizer.json file.") from error

@@ -1,4 +1,4 @@
-"""Which checks a package gets. Scripts are read here and never run here."""
+"""Finding the checks that a package gets. Their scripts are parsed here, and run only on targets."""
 
 import ast
 import shutil
@@ -9,10 +9,10 @@ from pathlib import Path
 from sitewheels import probe
 from sitewheels.config.recipe import find_recipe
 from sitewheels.config.site import Site
-from sitewheels.config.text import read_text
-from sitewheels.environments.environment import PROBE_PACKAGE
-from sitewheels.errors import BadInput
-from sitewheels.files import key_of, sha256_of
+from sitewheels.environments.command import PROBE_PACKAGE
+from sitewheels.util.errors import BadInput
+from sitewheels.util.files import key_of, sha256_of
+from sitewheels.util.text import read_text
 
 PROBE = Path(probe.__path__[0])
 STANDARD = f"{PROBE_PACKAGE}.smoke.standard"
@@ -33,7 +33,9 @@ class Call:
 
 @dataclass(frozen=True)
 class Suite:
-    scripts: tuple[Path, ...]  # each a file, or a folder of them
+    """A package's smoke scripts, and the modules that its recipe says to import."""
+
+    scripts: tuple[Path, ...]  # each a file, or a directory of them
     imports: tuple[str, ...]
 
     def key(self) -> str:
@@ -41,30 +43,35 @@ class Suite:
 
 
 @dataclass(frozen=True)
-class Staged:
+class StagedSuite:
     calls: tuple[Call, ...]
     work: tuple[str, ...]  # the modules that have a `work` function
     path: tuple[Path, ...]
 
 
 def find_suite(site: Site, name: str) -> Suite:
-    """A site's script runs besides ours, so that a recipe of its own never costs it our checks."""
+    """Return a package's suite. A site's scripts run in addition to the shipped ones, and never replace them."""
     recipe = find_recipe(site, name)
     if recipe.smoke and not (recipe.smoke.is_dir() or (recipe.smoke.is_file() and recipe.smoke.suffixes == [".py"])):
-        cure = "Give the path, from the recipe's folder, of a file NAME.py or of a folder of them."
-        raise BadInput(f"{recipe.folder}/recipe.toml: smoke: there is no script {recipe.smoke}", cure=cure)
-    folders = [*(folder / name for folder in reversed(site.data_folders("recipes"))), *filter(None, [recipe.folder])]
-    scripts = [path for folder in folders for path in (folder / "smoke", folder / "smoke.py") if path.exists()]
+        hint = "Give the path, from the recipe's directory, of a file NAME.py or of a directory of them."
+        raise BadInput(f"{recipe.directory}/recipe.toml: smoke: there is no script {recipe.smoke}", hint=hint)
+    directories = [
+        *(directory / name for directory in reversed(site.data_directories("recipes"))),
+        *filter(None, [recipe.directory]),
+    ]
+    scripts = [
+        path for directory in directories for path in (directory / "smoke", directory / "smoke.py") if path.exists()
+    ]
     scripts += filter(None, [recipe.smoke])
     return Suite(tuple({(script.name, _digest(script)): script for script in scripts}.values()), recipe.imports)
 
 
-def stage_suite(suite: Suite, folder: Path, files: Mapping[str, Path]) -> Staged:
+def stage_suite(suite: Suite, directory: Path, files: Mapping[str, Path]) -> StagedSuite:
     """Copy the scripts to where targets see them. A function that takes an argument is called for each of `files`."""
     calls = _calls(_functions(PROBE / "smoke" / "standard.py"), STANDARD, files)
-    work, path = [], [folder]
+    work, path = [], [directory]
     for number, script in enumerate(suite.scripts):
-        package = folder / f"sitewheels_suite{number}"
+        package = directory / f"sitewheels_suite{number}"
         for name, file in _files(script).items():
             (package / name).parent.mkdir(parents=True, exist_ok=True)
             shutil.copyfile(file, package / name)
@@ -72,23 +79,25 @@ def stage_suite(suite: Suite, folder: Path, files: Mapping[str, Path]) -> Staged
         for source in sorted(script.glob("*.py")) if script.is_dir() else [script]:
             module, functions = f"{package.name}.{source.stem}", _functions(source)
             has_work = any(function.name == "work" for function in functions)
-            work += [module] * has_work
+            if has_work:
+                work.append(module)
             found += _calls(functions, module, files)
             if not script.is_dir() and not has_work and not any(map(_is_call, functions)):
                 found.append(Call("script", STANDARD, "run_script", (str(package / source.name),)))
-        path += [] if script.is_dir() else [package]
+        if not script.is_dir():
+            path.append(package)
         for call in found:
             while call.name in {known.name for known in calls} | {"install", "tags"}:
                 call = replace(call, name=f"site-{call.name}")
             calls.append(call)
-    return Staged(tuple(calls), tuple(work), tuple(path))
+    return StagedSuite(tuple(calls), tuple(work), tuple(path))
 
 
 def _files(script: Path) -> dict[Path, Path]:
-    """A script takes along the helpers and data beside it, if its folder is a recipe's and not just anywhere."""
-    folder = script if script.is_dir() else script.parent
-    alone = script.is_file() and folder.parent.name != "recipes"
-    files = {file.relative_to(folder): file for file in ([script] if alone else sorted(folder.rglob("*")))}
+    """Return the files to copy for a script, by relative name. A script in a recipe brings its neighbours along."""
+    directory = script if script.is_dir() else script.parent
+    alone = script.is_file() and directory.parent.name != "recipes"
+    files = {file.relative_to(directory): file for file in ([script] if alone else sorted(directory.rglob("*")))}
     return {name: file for name, file in files.items() if file.is_file() and NOT_FOR_SCRIPTS.isdisjoint(name.parts)}
 
 

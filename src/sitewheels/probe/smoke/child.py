@@ -1,4 +1,4 @@
-"""The process of one check. Its answer goes to a file, so nothing that the wheel prints can pass for one."""
+"""The process that runs one check. It writes its outcome to a file, so the wheel's output cannot imitate one."""
 
 from __future__ import annotations
 
@@ -10,9 +10,12 @@ import resource
 import signal
 import site
 import sys
-from typing import Any
+from typing import TYPE_CHECKING
 
 from . import kit
+
+if TYPE_CHECKING:
+    from ..protocol import CheckJob, CheckOutcome
 
 # At import, so that spawned workers show their stacks and honour the wheel's .pth files too.
 faulthandler.enable()
@@ -22,7 +25,7 @@ for installed in kit.job()["installed"]:
     site.addsitedir(installed)
 
 
-def answer(job: dict[str, Any]) -> dict[str, Any]:
+def answer(job: CheckJob) -> CheckOutcome:
     try:
         function = getattr(importlib.import_module(job["module"]), job["function"])
         returned = function(*job["arguments"])
@@ -38,8 +41,8 @@ def answer(job: dict[str, Any]) -> dict[str, Any]:
     return {"status": "passed", "detail": returned if isinstance(returned, str) else ""}
 
 
-def lacks_module(error: BaseException, job: dict[str, Any]) -> bool:
-    """Whether another package is absent or too old, which the wheel's dependencies might cure."""
+def lacks_module(error: BaseException, job: CheckJob) -> bool:
+    """Return whether an error means that another package is absent or too old, which dependencies might fix."""
     cause = error.__cause__ or error.__context__
     error = cause if isinstance(cause, ImportError) else error
     if not isinstance(error, ImportError) or (error.path or "").startswith(job["installed"][0]):
@@ -50,9 +53,9 @@ def lacks_module(error: BaseException, job: dict[str, Any]) -> bool:
 def main() -> None:
     job, pid = kit.job(), os.getpid()
     outcome = answer(job)
-    if os.getpid() != pid:  # the wheel forked, and its copy of us came back here
+    if os.getpid() != pid:  # the wheel forked, and this is the child process
         os._exit(0)
-    with open(os.path.join(job["folder"], "answer.json"), "w", encoding="utf-8") as file:
+    with open(os.path.join(job["directory"], "answer.json"), "w", encoding="utf-8") as file:
         json.dump({**outcome, "warnings": kit.WARNINGS}, file)
     sys.exit(0)
 

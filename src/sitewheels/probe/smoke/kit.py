@@ -1,4 +1,4 @@
-"""What checks are written with."""
+"""Helpers for writing smoke checks."""
 
 from __future__ import annotations
 
@@ -9,26 +9,29 @@ import os
 import sys
 import threading
 import time
-from typing import Any, Callable
+from typing import TYPE_CHECKING, Any, Callable, cast
 
 from . import processes
 
+if TYPE_CHECKING:
+    from ..protocol import CheckJob
+
 JOB_VARIABLE = "SITEWHEELS_CHECK"
 BUSY_FILE = "busy"  # while it exists, the check is importing the package that it names
-MOST_THREADS = 16
+MAX_THREADS = 16
 WORKERS = 2
-LONGEST_SOCKET_FOLDER = 70
+LONGEST_SOCKET_DIRECTORY = 70
 ASLEEP_SAMPLES = 40
 
 WARNINGS: list[str] = []
 
 
 class SkipTest(Exception):
-    """Stands in for unittest's, which is slow to import."""
+    """Skips a check. It replaces unittest's exception of that name, because unittest is slow to import."""
 
 
 class Failed(Exception):
-    """Its message says everything: it is shown with no traceback."""
+    """Fails a check with a message that is shown without a traceback."""
 
 
 class Deadlock(Failed):
@@ -36,16 +39,18 @@ class Deadlock(Failed):
 
 
 @functools.lru_cache(maxsize=None)
-def job() -> dict[str, Any]:
+def job() -> CheckJob:
+    """Return the settings of the check that this process runs."""
     with open(os.environ[JOB_VARIABLE], encoding="utf-8") as file:
-        return dict(json.load(file))
+        return cast("CheckJob", json.load(file))
 
 
 def thread_count() -> int:
-    return min(2 * int(job()["cpus"]), MOST_THREADS)
+    return min(2 * int(job()["cpus"]), MAX_THREADS)
 
 
 def same(what: str, got: object, expected: object) -> None:
+    """Fail the check unless two values are equal, showing the first nested list that differs."""
     if got == expected:
         return
     if isinstance(got, (list, tuple)) and isinstance(expected, (list, tuple)) and len(got) == len(expected):
@@ -70,8 +75,8 @@ def describe(error: BaseException) -> str:
 
 
 def optional(name: str) -> Any:
-    """One of the target's own packages. That it is absent, broken or slow is not the wheel's fault."""
-    busy = os.path.join(job()["folder"], BUSY_FILE)
+    """Import one of the target's own packages. If it is absent, broken or slow, the check is skipped."""
+    busy = os.path.join(job()["directory"], BUSY_FILE)
     with open(busy, "w") as file:
         file.write(name)
     try:
@@ -85,7 +90,7 @@ def optional(name: str) -> Any:
 
 
 def is_skip(error: BaseException) -> bool:
-    """A script may excuse itself from a check. The wheel may not."""
+    """Return whether an exception skips the check. A SkipTest raised from inside the wheel does not."""
     import traceback
 
     files = [frame.f_code.co_filename for frame, _ in traceback.walk_tb(error.__traceback__)]
@@ -93,6 +98,7 @@ def is_skip(error: BaseException) -> bool:
 
 
 def refuse_other_copies() -> None:
+    """Fail the check if a module of the package was imported from anywhere but the wheel under test."""
     root = os.path.realpath(job()["installed"][0]) + os.sep
     packages = tuple(f"{name}." for name in job()["owns"])
     for name, module in list(sys.modules.items()):
@@ -103,7 +109,7 @@ def refuse_other_copies() -> None:
 
 
 def in_threads(function: Callable[[int], Any], count: int = 0) -> list[Any]:
-    """`function(number)` in threads that start together and switch often."""
+    """Call `function(number)` in threads that start together and switch often, and return the results."""
     count = count or thread_count()
     gate, results, errors = threading.Barrier(count), [None] * count, []
 
@@ -126,15 +132,15 @@ def in_threads(function: Callable[[int], Any], count: int = 0) -> list[Any]:
 
 
 def in_workers(method: str, function: Callable[..., Any], *arguments: Any) -> list[Any]:
-    """`function(number, *arguments)` in worker processes. Not a Pool, which waits for ever when a worker dies."""
+    """Call `function(number, *arguments)` in worker processes. A Pool would wait for ever if a worker died."""
     started = [_start(method, function, (number, *arguments)) for number in range(WORKERS)]
     return [_collect(*each) for each in started]
 
 
 def watched(function: Callable[[], Any]) -> Any:
-    """`function()` in a forked worker; raises Deadlock if its threads do nothing but sleep.
+    """Call `function()` in a forked worker, and raise Deadlock if all its threads keep sleeping.
 
-    Unlike a timeout this is quick and holds on a busy machine, where a slow worker is runnable and not asleep.
+    Unlike a timeout this is quick, and it holds on a busy machine, where a slow worker is runnable and not asleep.
     """
     worker, pipe = _start("fork", function, ())
     asleep = 0
@@ -159,7 +165,7 @@ def _start(method: str, function: Callable[..., Any], arguments: tuple[Any, ...]
     import multiprocessing
     import tempfile
 
-    if len(tempfile.gettempdir()) > LONGEST_SOCKET_FOLDER:  # the fork server's socket goes there
+    if len(tempfile.gettempdir()) > LONGEST_SOCKET_DIRECTORY:  # the fork server's socket goes there
         tempfile.tempdir = "/tmp"
     context: Any = multiprocessing.get_context(method)
     reader, writer = context.Pipe(duplex=False)

@@ -1,4 +1,4 @@
-"""Finding and ending the processes that a check started, wherever they went."""
+"""Finding and ending the processes that a check started, even if they left its session."""
 
 from __future__ import annotations
 
@@ -19,7 +19,7 @@ def prctl(option: int, value: int) -> None:
 
 
 def stat_fields(path: str) -> list[str]:
-    """State, parent, group and the rest from a `stat` file of /proc; nothing once the process has gone."""
+    """Return the fields after the name in a `stat` file of /proc (state, parent, group, ...), or [] if it is gone."""
     try:
         with open(path, errors="replace") as file:
             return file.read().rpartition(")")[2].split()
@@ -34,7 +34,10 @@ def seconds_waiting_for_cpu(pid: int) -> float:
 
 
 def descendants(group: int = -1) -> list[int]:
-    """Our living descendants, eldest first, and members of `group`, for emulators that hand us no orphans."""
+    """Return our living descendants, parents first, and the members of a process group.
+
+    The group matters under emulators, where orphans are not reparented to us.
+    """
     table = {int(name): stat_fields(f"/proc/{name}/stat") for name in os.listdir("/proc") if name.isdigit()}
     table = {pid: fields for pid, fields in table.items() if fields}
     found = [os.getpid()]
@@ -45,7 +48,7 @@ def descendants(group: int = -1) -> list[int]:
 
 
 def all_ended(seconds: float) -> bool:
-    """Collect our children and adopted orphans; false if one still lives after that long."""
+    """Reap our children and adopted orphans. Return False if one is still alive after `seconds`."""
     deadline = time.monotonic() + seconds
     try:
         while True:
@@ -78,6 +81,6 @@ def command_line(pid: int) -> str:
 
 
 def ending(code: int) -> str:
-    """Words for a return code as subprocess and multiprocessing give it."""
+    """Describe a return code of subprocess or multiprocessing: the exit status, or the signal."""
     names: dict[int, str] = {each.value: each.name for each in signal.Signals}
     return f"was killed by {names.get(-code, -code)}" if code < 0 else f"exited with status {code}"

@@ -1,4 +1,4 @@
-"""Each check gets a new interpreter in its own session, and a forked supervisor that adopts whatever it leaves."""
+"""Running checks. Each gets a new interpreter in its own session, and a supervisor that reaps what it leaves."""
 
 from __future__ import annotations
 
@@ -9,24 +9,25 @@ import subprocess
 import sys
 import time
 import traceback
-from typing import Any
+from typing import cast
 
+from ..protocol import CheckJob, CheckOutcome, SmokeRequest
 from ..resources import granted_cpus
 from . import processes
 from .kit import BUSY_FILE, JOB_VARIABLE
 
-MOST_AT_ONCE = 4
+MAX_AT_ONCE = 4
 HELPER_GRACE_SECONDS = 5  # multiprocessing's fork server and resource tracker end just after their parent
 SECONDS_AFTER_A_HANG = 10
 CANNOT_RUN = 3
 KEPT_BYTES = 6000
-MOST_OUTPUT_BYTES = 50_000_000
+MAX_OUTPUT_BYTES = 50_000_000
 # These would switch off a script's assertions, or hide that an extension turns the GIL on.
 MASKING_VARIABLES = ("PYTHONOPTIMIZE", "PYTHON_GIL", "PYTHONINSPECT")
 
 
-def run_checks(request: dict[str, Any]) -> list[dict[str, Any]]:
-    """The outcomes, in order. The first check is the import: when that fails, no other says anything new."""
+def run_checks(request: SmokeRequest) -> list[CheckOutcome]:
+    """Run the checks and return their outcomes in order. If the first, the import, fails, no other is run."""
     processes.prctl(processes.PR_SET_CHILD_SUBREAPER, 1)
     signal.signal(signal.SIGCHLD, signal.SIG_DFL)
     for each in (signal.SIGTERM, signal.SIGHUP):
@@ -34,29 +35,29 @@ def run_checks(request: dict[str, Any]) -> list[dict[str, Any]]:
     if os.pathsep in os.getcwd():
         sys.exit(f"PYTHONPATH cannot name {os.getcwd()}: set SITEWHEELS_CACHE to a path with no colon")
     cpus = granted_cpus()
-    jobs = [
-        {**request["shared"], **check, "cpus": cpus, "folder": os.path.abspath(f"check{number}")}
-        for number, check in enumerate(request["checks"])
-    ]
+    jobs: list[CheckJob] = []
+    for number, check in enumerate(request["checks"]):
+        directory = os.path.abspath(f"check{number}")
+        jobs.append({**request["settings"], **check, "cpus": cpus, "directory": directory, "shortened": False})
     try:
         outcomes = _run_jobs(jobs[:1], 1)
         if not outcomes or outcomes[0]["status"] != "passed":
             return outcomes
-        return outcomes + _run_jobs(jobs[1:], max(2, min(cpus, MOST_AT_ONCE)))
+        return outcomes + _run_jobs(jobs[1:], max(2, min(cpus, MAX_AT_ONCE)))
     finally:
         processes.end_descendants()
 
 
-def _run_jobs(jobs: list[dict[str, Any]], at_once: int) -> list[dict[str, Any]]:
+def _run_jobs(jobs: list[CheckJob], at_once: int) -> list[CheckOutcome]:
     waiting = list(jobs)
-    outcomes: dict[str, dict[str, Any]] = {}
-    running: dict[int, dict[str, Any]] = {}
+    outcomes: dict[str, CheckOutcome] = {}
+    running: dict[int, CheckJob] = {}
     while waiting or running:
         if waiting and len(running) < at_once:
             job = waiting.pop(0)
-            # The verdict is in, and a wheel that hangs in every check would otherwise take a quarter of an hour.
+            # The wheel has failed already, and one that hangs in every check would otherwise take a quarter of an hour.
             if any(each.get("hung") for each in outcomes.values()) and job["timeout"] > SECONDS_AFTER_A_HANG:
-                job.update(timeout=SECONDS_AFTER_A_HANG, hurried=True)
+                job.update({"timeout": SECONDS_AFTER_A_HANG, "shortened": True})
             running[_fork_supervisor(job)] = job
             continue
         pid, status = os.wait()
@@ -64,14 +65,17 @@ def _run_jobs(jobs: list[dict[str, Any]], at_once: int) -> list[dict[str, Any]]:
             if os.WIFEXITED(status) and os.WEXITSTATUS(status) == CANNOT_RUN:
                 sys.exit(f"the check {running[pid]['name']} could not be run")
             job = running.pop(pid)
-            outcome = _read(job, "outcome.json") or {"status": "failed", "detail": "its supervisor was killed"}
-            outcomes[job["folder"]] = outcome
+            outcome: CheckOutcome = _read(job, "outcome.json") or {
+                "status": "failed",
+                "detail": "its supervisor was killed",
+            }
+            outcomes[job["directory"]] = outcome
             print(f"{job['name']}: {outcome['status']} {outcome['detail']}", flush=True)
-    return [outcomes[job["folder"]] for job in jobs]
+    return [outcomes[job["directory"]] for job in jobs]
 
 
-def _fork_supervisor(job: dict[str, Any]) -> int:
-    os.makedirs(os.path.join(job["folder"], "cwd"))
+def _fork_supervisor(job: CheckJob) -> int:
+    os.makedirs(os.path.join(job["directory"], "cwd"))
     _write(job, "job.json", job)
     pid = os.fork()
     if pid:
@@ -85,12 +89,13 @@ def _fork_supervisor(job: dict[str, Any]) -> int:
         os._exit(0)
 
 
-def _supervise(job: dict[str, Any]) -> dict[str, Any]:
+def _supervise(job: CheckJob) -> CheckOutcome:
     processes.prctl(processes.PR_SET_CHILD_SUBREAPER, 1)
-    started, log = time.monotonic(), os.path.join(job["folder"], "output")
+    started, log = time.monotonic(), os.path.join(job["directory"], "output")
     with open(log, "ab") as output:
         child = subprocess.Popen(
-            [sys.executable, "-m", f"{__package__}.child"], env=_variables(job), cwd=os.path.join(job["folder"], "cwd"),
+            [sys.executable, "-m", f"{__package__}.child"], env=_variables(job),
+            cwd=os.path.join(job["directory"], "cwd"),
             stdin=subprocess.DEVNULL, stdout=output, stderr=output, start_new_session=True,
             preexec_fn=lambda: processes.prctl(processes.PR_SET_PDEATHSIG, signal.SIGKILL),
         )  # fmt: skip
@@ -98,32 +103,32 @@ def _supervise(job: dict[str, Any]) -> dict[str, Any]:
         fault = _watch(child, job, log)
     finally:
         processes.end_descendants(child.pid)
-    busy = os.path.join(job["folder"], BUSY_FILE)
+    busy = os.path.join(job["directory"], BUSY_FILE)
     hung = fault.startswith("hung")
     if hung and os.path.exists(busy):
         return {"status": "skipped", "detail": f"importing {_tail(busy)} took over {job['timeout']:g} s"}
-    if hung and job.get("hurried"):
+    if hung and job["shortened"]:
         return {"status": "skipped", "detail": f"not finished in {job['timeout']:g} s, after another check had hung"}
-    outcome, printed = _read(job, "answer.json"), _tail(log)
-    if not fault and not outcome:
-        fault = "exited with status 0 and no result"
-    if not fault and outcome["status"] == "passed" and _panicked(log):
-        fault = "Rust panicked"
-    if fault:
-        before = outcome["detail"] if outcome.get("status") == "failed" else ""
-        outcome = {"status": "failed", "detail": "\n".join(filter(None, [before, fault]))}
+    outcome: CheckOutcome | None = _read(job, "answer.json")
+    if not outcome:
+        outcome = {"status": "failed", "detail": fault or "exited with status 0 and no result"}
+    elif fault:
+        earlier = f"{outcome['detail']}\n" if outcome["status"] == "failed" else ""
+        outcome = {"status": "failed", "detail": earlier + fault}
+    elif outcome["status"] == "passed" and _panicked(log):
+        outcome = {"status": "failed", "detail": "Rust panicked"}
     if outcome["status"] == "failed":
-        outcome["detail"] = f"{outcome['detail']}\n{printed}".strip()
+        outcome["detail"] = f"{outcome['detail']}\n{_tail(log)}".strip()
     return {**outcome, "hung": hung and not job["hazard"], "seconds": round(time.monotonic() - started, 3)}
 
 
-def _watch(child: subprocess.Popen[bytes], job: dict[str, Any], log: str) -> str:
-    """What was wrong with the way that it ended, if anything."""
+def _watch(child: subprocess.Popen[bytes], job: CheckJob, log: str) -> str:
+    """Wait for a check's process. Return what was wrong with how it ended, or an empty string if nothing was."""
     deadline = time.monotonic() + job["timeout"]
-    # On a crowded login node a sound import can spend most of its time in the run queue.
+    # On a busy login node a working import can spend most of its time in the run queue.
     while child.poll() is None and time.monotonic() < deadline + processes.seconds_waiting_for_cpu(child.pid):
-        if os.path.getsize(log) > MOST_OUTPUT_BYTES:
-            return f"printed more than {MOST_OUTPUT_BYTES // 10**6} MB"
+        if os.path.getsize(log) > MAX_OUTPUT_BYTES:
+            return f"printed more than {MAX_OUTPUT_BYTES // 10**6} MB"
         time.sleep(processes.POLL_SECONDS)
     code = child.returncode
     if code is None:
@@ -140,14 +145,14 @@ def _watch(child: subprocess.Popen[bytes], job: dict[str, Any], log: str) -> str
     return ""
 
 
-def _variables(job: dict[str, Any]) -> dict[str, str]:
-    """The target's own, so that its packages are there to work with, but with the wheel before them all."""
+def _variables(job: CheckJob) -> dict[str, str]:
+    """Return the target's own environment variables, with the wheel at the front of PYTHONPATH."""
     variables = {name: value for name, value in os.environ.items() if name not in MASKING_VARIABLES}
-    variables.pop("PYTHONDONTWRITEBYTECODE", None)  # or each of some forty interpreters compiles the wheel again
+    variables.pop("PYTHONDONTWRITEBYTECODE", None)  # else every check's interpreter compiles the wheel again
     path = [*job["path"], os.getcwd(), variables.get("PYTHONPATH", "")]
     variables["PYTHONPATH"] = os.pathsep.join(filter(None, path))
-    variables["XDG_CACHE_HOME"] = os.path.join(job["folder"], "cache")  # home quotas are small
-    variables[JOB_VARIABLE] = os.path.join(job["folder"], "job.json")
+    variables["XDG_CACHE_HOME"] = os.path.join(job["directory"], "cache")  # home quotas are small
+    variables[JOB_VARIABLE] = os.path.join(job["directory"], "job.json")
     return variables
 
 
@@ -162,14 +167,14 @@ def _tail(log: str) -> str:
         return file.read().decode(errors="replace").strip()
 
 
-def _read(job: dict[str, Any], name: str) -> dict[str, Any]:
+def _read(job: CheckJob, name: str) -> CheckOutcome | None:
     try:
-        with open(os.path.join(job["folder"], name), encoding="utf-8") as file:
-            return dict(json.load(file))
+        with open(os.path.join(job["directory"], name), encoding="utf-8") as file:
+            return cast(CheckOutcome, json.load(file))
     except (FileNotFoundError, ValueError):
-        return {}
+        return None
 
 
-def _write(job: dict[str, Any], name: str, value: dict[str, Any]) -> None:
-    with open(os.path.join(job["folder"], name), "w", encoding="utf-8") as file:
+def _write(job: CheckJob, name: str, value: object) -> None:
+    with open(os.path.join(job["directory"], name), "w", encoding="utf-8") as file:
         json.dump(value, file)

@@ -20,7 +20,7 @@ def check_import() -> str:
     kit.refuse_other_copies()
     for module in modules:
         if not getattr(module, "__file__", None):
-            raise kit.Failed(f"{module.__name__} is a folder with no code of its own")
+            raise kit.Failed(f"{module.__name__} is a directory with no code of its own")
 
     from ..facts import loaded_files
 
@@ -76,7 +76,7 @@ def check_gil_stays_off() -> None:
 
 
 def run_script(path: str) -> None:
-    """A script that has no functions for us is one check."""
+    """Run a whole script as one check. This is for scripts that define no check or `work` function."""
     import runpy
 
     import_all()
@@ -94,7 +94,7 @@ def import_all() -> list[Any]:
 
 def work(number: int) -> list[Any]:
     functions = [importlib.import_module(name).work for name in kit.job()["work"]]
-    results = [function(*[number][: function.__code__.co_argcount]) for function in functions]
+    results = [function(number) if function.__code__.co_argcount else function() for function in functions]
     return results or _public_names()
 
 
@@ -125,10 +125,10 @@ def _same_as_serial(what: str, results: list[Any]) -> None:
 
 
 def _warn_of_outside_libraries(files: list[str], runtimes: list[str]) -> None:
-    """A library from a build folder or a stray LD_LIBRARY_PATH makes a pass that users may not repeat."""
+    """Warn of libraries from a build directory or a stray LD_LIBRARY_PATH, which users may not have."""
     homes = [*kit.job()["installed"], sys.prefix, sys.base_prefix, "/lib", "/lib64", "/usr/lib", "/usr/lib64"]
     inside = tuple(os.path.realpath(home) + os.sep for home in [*homes, *map(os.path.dirname, runtimes)])
     for path in files:
         name = os.path.basename(path)
         if re.match(r"lib.*\.so", name) and not SYSTEM_LIBRARY.match(name) and not path.startswith(inside):
-            kit.WARNINGS.append(f"{path} was loaded from outside the wheel, Python and the system's folders")
+            kit.WARNINGS.append(f"{path} was loaded from outside the wheel, Python and the system's directories")

@@ -1,0 +1,60 @@
+"""What `check` prints."""
+
+from sitewheels.commands.documents import CheckedWheel, TargetVerdict, WheelFinding
+from sitewheels.pipeline.repair import Checked
+from sitewheels.platform.glibc import GlibcVersion
+from sitewheels.repair.audit import Verdict
+from sitewheels.util.findings import Finding, describe_findings, hints_for
+
+
+def render(checked: Checked, repair_command: str) -> str:
+    warnings = dict.fromkeys(warning for verdict in checked.verdicts for warning in verdict.warnings)
+    lines = [line for verdict in checked.verdicts for line in _verdict_lines(verdict, repair_command)]
+    lines += describe_findings(warnings, "warning: ")
+    return "\n".join([heading(checked.wheel.name, checked.binaries.glibc_floor), *(f"  {line}" for line in lines)])
+
+
+def heading(wheel: str, glibc: GlibcVersion | None) -> str:
+    return f"{wheel} (needs glibc {glibc})" if glibc else wheel
+
+
+def checked_wheel(checked: Checked) -> CheckedWheel:
+    return {
+        "wheel": checked.wheel,
+        "machine": str(checked.binaries.architecture or ""),
+        "glibc": str(checked.binaries.glibc_floor or ""),
+        "loads": checked.loads,
+        "targets": list(map(_target_verdict, checked.verdicts)),
+    }
+
+
+def _verdict_lines(verdict: Verdict, repair_command: str) -> list[str]:
+    obstacles = sorted(verdict.obstacles, key=lambda finding: not finding.repairable)
+    if not obstacles:
+        return [f"{verdict.target}: yes"]
+    if all(finding.repairable for finding in obstacles):
+        ending = [f"`repair` can fix this: {repair_command}"]
+    else:
+        ending = ["`repair` alone cannot fix this.", *hints_for(obstacles)]
+    return [f"{verdict.target}: no", *(f"  {line}" for line in [*describe_findings(obstacles), *ending])]
+
+
+def _target_verdict(verdict: Verdict) -> TargetVerdict:
+    return {
+        "target": verdict.target,
+        "loads": not verdict.obstacles,
+        "curable": all(finding.repairable for finding in verdict.obstacles),
+        "obstacles": list(map(_wheel_finding, verdict.obstacles)),
+        "warnings": list(map(_wheel_finding, verdict.warnings)),
+    }
+
+
+def _wheel_finding(finding: Finding) -> WheelFinding:
+    return {
+        "kind": finding.name,
+        "file": finding.file,
+        "what": finding.detail,
+        "symbols": finding.symbols,
+        "curable": finding.repairable,
+        "advice": finding.hint,
+    }

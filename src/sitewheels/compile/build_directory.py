@@ -1,0 +1,110 @@
+"""The directory in which a source is compiled. Its compiled crates are reused for the next Python."""
+
+import re
+import shlex
+import shutil
+from dataclasses import dataclass
+from pathlib import Path
+
+from sitewheels.compile.flags import Flags
+from sitewheels.compile.inputs import Inputs
+from sitewheels.compile.rust import cargo
+from sitewheels.config.context import Context
+from sitewheels.probe import protocol
+from sitewheels.util import ui
+from sitewheels.util.errors import BuildFailed
+
+SOURCE_DATE_EPOCH = "315532800"  # 1980, the earliest that a zip file can hold
+LINES_SHOWN = 20
+
+
+@dataclass(frozen=True)
+class BuildDirectory:
+    context: Context
+    inputs: Inputs
+    directory: Path
+
+    def compile(self, flags: Flags, out: Path, purpose: str = "compile") -> protocol.CompileReply:
+        """Run the build backend, and leave a raw wheel in `out`. Each set of flags needs its own build directory."""
+        self._lay_out(flags)
+        total, seen = len(self.inputs.prepared.crates.needed), set()
+
+        def count(line: str) -> None:
+            if crate := re.match(r"\s+Compiling (\S+) v\S+", line):
+                seen.add(crate[0])
+                step.update(f"{len(seen)} of {max(total, len(seen))} crates, now {crate[1]}")
+
+        with ui.step(f"{purpose} {self.inputs}") as step:
+            answer = self.inputs.stack.environment.run_probe(
+                protocol.COMPILE, self._request(flags, out), heavy=True, step=step, on_line=count,
+                log=self.context.cache.new_log(f"compile-{self.inputs.source}"),
+            )  # fmt: skip
+            if answer.reply["status"]:
+                why = _first_error_lines(answer.output)
+                raise BuildFailed(f"could not compile {self.inputs}", why=why, log=answer.log)
+        return answer.reply
+
+    def _request(self, flags: Flags, out: Path) -> protocol.CompileRequest:
+        project, stack = self.inputs.source.project, self.inputs.stack
+        return {
+            "work": str(self.directory),
+            "out": str(out),
+            "backend": project.backend,
+            "backend_path": [str(self.directory / "tree" / path) for path in project.backend_path],
+            "backend_directory": str(self.inputs.backend),
+            "jobs": stack.config.jobs,
+            "portable": stack.portable,
+            "env": self._variables(flags),
+        }
+
+    def _variables(self, flags: Flags) -> dict[str, str]:
+        toolchain = self.inputs.stack.toolchain
+        remaps = [f"-ffile-prefix-map={path}={name}" for path, name in self._path_remaps().items()]
+        if re.search(r"\) [4-7]\.", toolchain.cc.version):  # GCC has this flag from version 8
+            remaps = []
+        c_flags = {"CFLAGS": [*flags.c, *remaps], "CXXFLAGS": [*flags.cxx, *remaps], "LDFLAGS": flags.ld}
+        compilers = {"CC": toolchain.cc.path}
+        if toolchain.cxx.path:
+            compilers["CXX"] = toolchain.cxx.path
+        return {
+            # Older `cc` crates split at every space, so a path with one can only be left out.
+            **{name: shlex.join(word for word in words if " " not in word) for name, words in c_flags.items()},
+            "CPPFLAGS": "",
+            **compilers,
+            **cargo.variables(self.directory, toolchain),
+            "PIP_NO_INDEX": "1",
+            "PYTHONNOUSERSITE": "1",
+            "PYTHONDONTWRITEBYTECODE": "1",
+            "PYTHONUTF8": "1",
+            "SOURCE_DATE_EPOCH": SOURCE_DATE_EPOCH,
+            "TMPDIR": str(self.directory / "tmp"),
+            **flags.env,
+        }
+
+    def _lay_out(self, flags: Flags) -> None:
+        for name in ("tree", "tmp", "static"):
+            shutil.rmtree(self.directory / name, ignore_errors=True)
+        # The copy keeps its modification times, so cargo does not compile again what it has compiled before.
+        shutil.copytree(self.inputs.prepared.directory / "tree", self.directory / "tree", symlinks=True)
+        (self.directory / "tmp").mkdir()
+        cargo.configure(self.directory, self.inputs, flags, self._path_remaps())
+
+    def _path_remaps(self) -> dict[Path, str]:
+        """Return fixed names for the directories of this build, so that their real paths do not reach the binary."""
+        return {
+            self.context.cache.root: "/cache",
+            Path(self.inputs.stack.toolchain.rust_sysroot or "/rust"): "/rust",
+            self.inputs.prepared.directory: "/build",
+            self.directory: "/build",
+        }
+
+
+def _first_error_lines(output: str) -> str:
+    """Return the lines from a build's first error on, or its last lines if no line is marked as an error.
+
+    The backend's own traceback, which comes last, only says that cargo failed.
+    """
+    lines = [line for line in output.splitlines() if not re.match(r"\s+(Compiling|Running) ", line)]
+    first = next((at for at, line in enumerate(lines) if re.match(r"error(\[E\d+\])?:", line)), None)
+    shown = lines[-LINES_SHOWN:] if first is None else lines[first : first + LINES_SHOWN]
+    return "\n".join(line[:300] for line in shown)

@@ -1,0 +1,23 @@
+"""The context that every command runs in: the site, the cache, and whether it is offline."""
+
+import os
+from dataclasses import dataclass
+from pathlib import Path
+
+from sitewheels.config.site import Site, load_site
+from sitewheels.util.cache import Cache
+
+
+@dataclass(frozen=True)
+class Context:
+    site: Site
+    cache: Cache
+    offline: bool = False
+
+
+def open_context(site_file: Path | None = None, *, offline: bool = False) -> Context:
+    """Load the site file and locate the cache."""
+    site = load_site(site_file)
+    default = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "sitewheels"
+    root = Path(os.environ.get("SITEWHEELS_CACHE") or site.settings.cache or default)
+    return Context(site, Cache(root.expanduser().resolve()), offline)

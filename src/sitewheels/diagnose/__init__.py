@@ -1,1 +1,0 @@
-"""Why something failed, and what would fail."""

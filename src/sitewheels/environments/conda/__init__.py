@@ -1,0 +1,1 @@
+"""Toolchains, Pythons and root file systems from conda-forge."""

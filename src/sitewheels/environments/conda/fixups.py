@@ -1,0 +1,36 @@
+"""Changes made to a conda prefix once, after it is linked. Editing this file makes every prefix be linked again."""
+
+import re
+import shutil
+from pathlib import Path
+
+from sitewheels.elf.patchelf import patchelf
+from sitewheels.platform.architecture import Architecture
+from sitewheels.util.files import write_text
+
+OLD_GLIBC_PYTHON = "bin/python-glibc217"
+
+
+def sysroot_libraries(prefix: Path) -> Path:
+    """Return the directory that holds the loader and libraries of a prefix's sysroot package."""
+    return prefix / Architecture.running().conda_triple / "sysroot" / "lib64"
+
+
+def remove_prefix_from_rpath(prefix: Path) -> None:
+    """Stop conda-forge's GCC from adding its prefix to every RPATH.
+
+    Removing the entry from a binary afterwards leaves a gap as long as the path, so the bytes would depend on it.
+    """
+    for specs in prefix.glob("lib/gcc/*/*/specs"):
+        write_text(specs, re.sub(rf"-rpath {re.escape(str(prefix))}/lib", "", specs.read_text()))
+
+
+def add_old_glibc_python(prefix: Path) -> None:
+    """Add a copy of the prefix's Python that runs on the sysroot's glibc 2.17.
+
+    The copy names that loader itself. Unlike `ld.so --library-path`, this also holds for spawned children.
+    """
+    libraries = sysroot_libraries(prefix)
+    interpreter = shutil.copy(prefix / "bin" / "python", prefix / OLD_GLIBC_PYTHON)
+    patchelf("--set-interpreter", libraries / "ld-2.17.so", interpreter)
+    patchelf("--force-rpath", "--set-rpath", f"{libraries}:{prefix / 'lib'}", interpreter)

@@ -1,0 +1,92 @@
+"""conda-forge prefixes in the cache: toolchains and Pythons with no root, all of which run on glibc 2.17."""
+
+import importlib.util
+import sys
+from collections.abc import Callable, Sequence
+from pathlib import Path
+
+from sitewheels.config.context import Context
+from sitewheels.platform.architecture import Architecture
+from sitewheels.platform.glibc import GlibcVersion
+from sitewheels.platform.python import PythonVersion
+from sitewheels.util import process, ui
+from sitewheels.util.cache_kinds import CONDA, PREFIXES
+from sitewheels.util.errors import BuildFailed, Unusable, missing_offline
+from sitewheels.util.files import key_of
+
+NO_SOLUTION = 3
+
+Setup = list[Callable[[], object]]
+
+
+def conda_prefix(
+    context: Context,
+    name: str,
+    specs: Sequence[str],
+    fixup: Callable[[Path], None] | None = None,
+    deferred: Setup | None = None,
+) -> Path:
+    """Return a prefix with these packages, on which `fixup` was called once.
+
+    With `deferred`, the prefix is not made now: the function that makes it is appended to that list.
+
+    A prefix cannot move, so its name depends on the cache's path. The solution and the packages can move, so a cache
+    that was copied elsewhere links its prefixes again with no network.
+    """
+    subdir = Architecture.running().conda_subdir
+    solution = context.cache.directory(CONDA) / "solutions" / f"{name}-{key_of(subdir, specs)}.json"
+
+    def make(prefix: Path) -> None:
+        if context.offline and not solution.exists():
+            raise missing_offline(f"{name} ({', '.join(specs)})")
+        if not importlib.util.find_spec("rattler"):
+            hint = "Install py-rattler, or name the site's own stack and targets in site.toml."
+            raise Unusable(f"setting up {name} from conda-forge needs py-rattler", hint=hint)
+        _install(context, name, subdir, prefix, solution, specs)
+        if fixup:
+            fixup(prefix)
+
+    entry = f"{name}-{key_of(subdir, specs, context.cache.root)[:8]}"
+    if deferred is None:
+        return context.cache.entry(PREFIXES, entry, make)
+    deferred.append(lambda: context.cache.entry(PREFIXES, entry, make))
+    return context.cache.path(PREFIXES, entry)
+
+
+def python_specs(python: PythonVersion) -> list[str]:
+    return [f"python {python.series}.*", f"python_abi {python.series}.* *_{python.abi_tag}"]
+
+
+def sysroot_spec(glibc: GlibcVersion) -> str:
+    """Return the conda spec of the sysroot that holds this glibc."""
+    return f"sysroot_{Architecture.running().conda_subdir} {glibc}.*"
+
+
+def compiler_spec(package: str, version: str) -> str:
+    """Return the conda spec of a compiler, `gcc` or `gxx`, without its activation scripts."""
+    return f"{package}_impl_{Architecture.running().conda_subdir} {version}.*"
+
+
+def compiler_path(prefix: Path, tool: str) -> Path:
+    """Return the path of `gcc`, `g++`, `ar` or the like in a prefix."""
+    return prefix / "bin" / f"{Architecture.running().conda_triple}-{tool}"
+
+
+def python_prefix(context: Context, python: PythonVersion, deferred: Setup | None = None) -> Path:
+    return conda_prefix(context, f"python{python}", python_specs(python), deferred=deferred)
+
+
+def _install(context: Context, name: str, subdir: str, prefix: Path, solution: Path, specs: Sequence[str]) -> None:
+    log = context.cache.new_log(f"conda-{name}")
+    arguments = [context.site.settings.conda_channel, subdir, context.cache.directory(CONDA), solution, prefix, *specs]
+    with ui.step(f"set up {name} from conda-forge") as step:
+        # In a child, because native downloads cannot be interrupted.
+        done = process.run(
+            [sys.executable, "-P", "-m", "sitewheels.environments.conda.install", *map(str, arguments)],
+            transcript=process.Transcript(log, step.update),
+        )
+        if done.status == NO_SOLUTION:
+            raise Unusable(f"conda-forge has no {name} that runs on glibc 2.17", why=done.tail(), log=log)
+        if done.status:
+            why = "\n".join(line for line in done.tail().splitlines() if not line.endswith("MB downloaded"))
+            raise BuildFailed(f"could not set up {name} from conda-forge", why=why, log=log)

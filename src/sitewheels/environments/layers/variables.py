@@ -1,0 +1,39 @@
+"""Layers that decide which environment variables a command sees. They act on the node where the command runs."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from sitewheels.environments.command import Command
+
+ALLOWED = (
+    "PATH", "HOME", "USER", "LOGNAME", "RUSTUP_HOME", "RUSTUP_TOOLCHAIN",
+    "SLURM_JOB_ID", "SLURM_CPUS_PER_TASK", "SLURM_CPUS_ON_NODE", "SLURM_MEM_PER_NODE", "SLURMD_NODENAME",
+    "PBS_JOBID", "LSB_JOBID", "JOB_ID",
+)  # fmt: skip
+
+
+@dataclass(frozen=True)
+class AllowList:
+    """Removes every environment variable but these."""
+
+    names: tuple[str, ...] = ALLOWED
+
+    def wrap(self, command: Command) -> Command:
+        kept = " ".join(f'${{{name}+"{name}=${name}"}}' for name in self.names)
+        return command.prefixed("/bin/sh", "-c", f'exec env -i {kept} LC_ALL=C /bin/sh -c \'exec "$@"\' sh "$@"', "sh")
+
+
+@dataclass(frozen=True)
+class Variables:
+    """Sets environment variables, and puts directories in front of PATH."""
+
+    values: Mapping[str, str] = field(default_factory=dict)
+    path: tuple[Path, ...] = ()  # put before PATH
+
+    def wrap(self, command: Command) -> Command:
+        script = 'PATH=$1$PATH; shift; while [ "$1" != -- ]; do export "$1"; shift; done; shift; exec "$@"'
+        settings = [f"{name}={value}" for name, value in self.values.items()]
+        return command.prefixed(
+            "/bin/sh", "-c", script, "sh", "".join(f"{each}:" for each in self.path), *settings, "--"
+        )

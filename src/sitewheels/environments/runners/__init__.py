@@ -1,0 +1,1 @@
+"""Runners: each starts a command, on this machine or on another node."""

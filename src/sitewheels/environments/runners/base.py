@@ -1,0 +1,66 @@
+"""The interfaces of runners and of batch schedulers."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import ClassVar, Self
+
+from sitewheels.config.site import EnvironmentConfig
+from sitewheels.environments.command import Command
+from sitewheels.util.findings import Finding
+from sitewheels.util.process import Completed, Transcript
+from sitewheels.util.ui import Step
+
+
+class Runner(ABC):
+    """Starts a command and waits for it."""
+
+    remote: ClassVar[bool] = True  # the command may run on another node
+    queued: ClassVar[bool] = False  # it may wait in a queue, and gets only the resources that it asked for
+
+    @abstractmethod
+    def run(self, command: Command, transcript: Transcript, step: Step | None) -> Completed:
+        """Run the command to its end. Raise Unusable if it never started, or was stopped from outside."""
+
+    @abstractmethod
+    def describe(self, command: Command) -> str:
+        """Return the exact command line and job script, for `--dry-run`."""
+
+    def check(self, command: Command) -> list[Finding]:
+        """Report whether the command would be accepted, without running it."""
+        return []
+
+
+@dataclass(frozen=True)
+class NodeKind:
+    """A group of equal nodes that `init` can turn into a target."""
+
+    partition: str
+    constraint: str
+    refusal: str  # why the scheduler would not take a plain job there; empty if it would
+    scheduler: "type[Scheduler]"
+    options: Mapping[str, str | int]  # for the scheduler's table in the target
+
+
+class Scheduler(Runner):
+    """A runner that submits commands to a batch system."""
+
+    queued = True
+    name: ClassVar[str]  # for people
+    key: ClassVar[str]  # of its table in a stack or target
+    example_compile_options: ClassVar[Mapping[str, str | int]]
+
+    @classmethod
+    @abstractmethod
+    def from_config(cls, config: EnvironmentConfig) -> Self | None:
+        """Return the runner for a stack or target, or None if that does not use this scheduler."""
+
+    @classmethod
+    @abstractmethod
+    def check_available(cls) -> Finding:
+        """Report whether this machine can reach the scheduler."""
+
+    @classmethod
+    @abstractmethod
+    def discover(cls) -> list[NodeKind]:
+        """Return the cluster's kinds of node, or nothing if this scheduler is not here."""

@@ -1,0 +1,170 @@
+"""Resolving requirements for a platform other than this machine's.
+
+pip cannot do that: it evaluates markers for the interpreter that runs it, even with `--python-version`.
+"""
+
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from functools import cache
+from pathlib import Path
+from typing import NamedTuple
+
+import resolvelib
+from packaging.requirements import Requirement
+from packaging.specifiers import SpecifierSet
+from packaging.utils import canonicalize_name
+from resolvelib.structs import RequirementInformation
+
+from sitewheels.config.context import Context
+from sitewheels.fetch.index import IndexFile, obtain
+from sitewheels.fetch.repositories import PackageIndex, Repository
+from sitewheels.platform.platform import Platform
+from sitewheels.platform.versions import exact_versions
+from sitewheels.util.errors import BadInput, BuildFailed, missing_offline
+
+MAX_ROUNDS = 2000
+
+
+class Conflict(NamedTuple):
+    """A requirement that cannot be met, alone or together with others."""
+
+    requirement: Requirement
+    required_by: IndexFile | None  # None for one that the caller gave
+
+    def __str__(self) -> str:
+        return f"{self.requirement} (for {self.required_by.filename})" if self.required_by else str(self.requirement)
+
+
+class Unresolvable(Exception):
+    def __init__(self, conflicts: Sequence[Conflict]) -> None:
+        self.conflicts = conflicts
+
+
+@dataclass(frozen=True)
+class Resolver:
+    """Chooses one file for each project. A later repository is read only if the earlier ones do not serve."""
+
+    platform: Platform
+    repositories: Sequence[Repository]
+    follow_dependencies: bool = True
+    # Files that stand for their projects, whichever version a requirement asks for, each with its repository.
+    fixed: Mapping[IndexFile, Repository] = field(default_factory=dict)
+
+    def resolve(self, requirements: Iterable[Requirement], ignored: Collection[str] = ()) -> list[IndexFile]:
+        """Return the files that meet the requirements, or raise Unresolvable. `ignored` projects count as met."""
+        resolver = resolvelib.Resolver(_Provider(self, ignored), resolvelib.BaseReporter())
+        try:
+            chosen = resolver.resolve(self.platform.applicable(requirements), max_rounds=MAX_ROUNDS)
+        except resolvelib.ResolutionImpossible as error:
+            conflicts = [Conflict(cause.requirement, cause.parent and cause.parent.file) for cause in error.causes]
+            raise Unresolvable(conflicts) from error
+        except resolvelib.ResolutionTooDeep as error:
+            raise BuildFailed("gave up resolving the dependencies", hint="Pin more of them.") from error
+        return sorted({candidate.file for candidate in chosen.mapping.values()}, key=lambda file: file.filename)
+
+    def unmet(self, requirements: Sequence[Requirement]) -> list[Conflict]:
+        """Return all that stands in the way of the requirements, and not only the first conflict."""
+        conflicts: list[Conflict] = []
+        ignored: set[str] = set()
+        while True:
+            try:
+                self.resolve(requirements, ignored)
+            except Unresolvable as error:
+                conflicts += error.conflicts
+                names = {canonicalize_name(conflict.requirement.name) for conflict in error.conflicts}
+                if not names <= ignored:
+                    ignored |= names
+                    continue
+            return conflicts
+
+
+def choose_files(context: Context, resolver: Resolver, requirements: Iterable[Requirement]) -> list[IndexFile]:
+    """Resolve requirements, and turn a failure into an error for the user."""
+    try:
+        return resolver.resolve(requirements)
+    except Unresolvable as error:
+        conflicts, platform = list(map(str, error.conflicts)), resolver.platform
+        if context.offline:
+            raise missing_offline(f"{' with '.join(conflicts)} for Python {platform.python}") from error
+        what = f"no published release meets these on Python {platform.python} and glibc {platform.glibc}"
+        hint = "Loosen or correct a pin, or choose another --python."
+        raise BadInput(what, why="\n".join(conflicts), hint=hint) from error
+
+
+def download_wheels(context: Context, requirements: Iterable[Requirement], platform: Platform) -> list[Path]:
+    """Download published wheels that meet the requirements and all their dependencies, and return their paths."""
+    files = choose_files(context, Resolver(platform, [PackageIndex(context)]), requirements)
+    return [obtain(context, file) for file in files]
+
+
+@dataclass(frozen=True)
+class _Candidate:
+    file: IndexFile
+    extras: frozenset[str]
+    repository: Repository = field(compare=False)
+
+
+class _Provider(resolvelib.AbstractProvider[Requirement, _Candidate, str]):
+    """What resolvelib needs to know. A project with extras is a separate identifier, which depends on the plain one."""
+
+    def __init__(self, resolver: Resolver, ignored: Collection[str]) -> None:
+        self._resolver, self._ignored = resolver, ignored
+        self._fixed = {file.project: file for file in resolver.fixed}
+        self._files = cache(lambda position, name: resolver.repositories[position].candidates(name, resolver.platform))
+
+    def identify(self, requirement_or_candidate: Requirement | _Candidate) -> str:
+        item = requirement_or_candidate
+        name = item.file.project if isinstance(item, _Candidate) else canonicalize_name(item.name)
+        return " ".join([name, *sorted(item.extras)])
+
+    def get_preference(
+        self,
+        identifier: str,
+        resolutions: Mapping[str, _Candidate],
+        candidates: Mapping[str, Iterator[_Candidate]],
+        information: Mapping[str, Iterator[RequirementInformation[Requirement, _Candidate]]],
+        backtrack_causes: Sequence[RequirementInformation[Requirement, _Candidate]],
+    ) -> tuple[bool, bool, str]:
+        in_conflict = any(self.identify(cause.requirement) == identifier for cause in backtrack_causes)
+        pinned = any(exact_versions(each.requirement) for each in information[identifier])
+        return not in_conflict, not pinned, identifier
+
+    def find_matches(
+        self,
+        identifier: str,
+        requirements: Mapping[str, Iterator[Requirement]],
+        incompatibilities: Mapping[str, Iterator[_Candidate]],
+    ) -> Callable[[], Iterator[_Candidate]]:
+        name, *extras = identifier.split()
+        wanted, ruled_out = list(requirements[identifier]), set(incompatibilities[identifier])
+
+        def matches() -> Iterator[_Candidate]:
+            for file, repository in self._matching_files(name, wanted):
+                if (candidate := _Candidate(file, frozenset(extras), repository)) not in ruled_out:
+                    yield candidate
+
+        return matches
+
+    def is_satisfied_by(self, requirement: Requirement, candidate: _Candidate) -> bool:
+        file = candidate.file
+        return file.project in self._fixed or requirement.specifier.contains(file.version, prereleases=True)
+
+    def get_dependencies(self, candidate: _Candidate) -> list[Requirement]:
+        file, required = candidate.file, []
+        if self._resolver.follow_dependencies:
+            declared = self._resolver.platform.applicable(candidate.repository.dependencies(file), candidate.extras)
+            required = [each for each in declared if canonicalize_name(each.name) not in self._ignored]
+        return [Requirement(f"{file.project}=={file.version}"), *required] if candidate.extras else required
+
+    def _matching_files(self, name: str, wanted: Sequence[Requirement]) -> Iterator[tuple[IndexFile, Repository]]:
+        if fixed := self._fixed.get(name):
+            yield fixed, self._resolver.fixed[fixed]
+            return
+        if any(each.url for each in wanted):  # no repository's file may stand in for a direct reference
+            return
+        specifier = SpecifierSet(",".join(str(each.specifier) for each in wanted))
+        pinned = any(map(exact_versions, wanted))
+        for position, repository in enumerate(self._resolver.repositories):
+            files = [file for file in self._files(position, name) if pinned or not file.yanked]
+            versions = set(specifier.filter(file.version for file in files))
+            yield from ((file, repository) for file in files if file.version in versions)

@@ -1,0 +1,71 @@
+"""How the planner learns what stacks and targets have. Each command chooses how much may be asked of them."""
+
+from typing import Protocol
+
+from sitewheels.config.context import Context
+from sitewheels.environments.stacks import Stack, Toolchain
+from sitewheels.environments.targets import Target, open_target
+from sitewheels.platform.platform import Platform
+from sitewheels.platform.python import PythonVersion
+from sitewheels.util import ui
+from sitewheels.util.errors import Unusable
+from sitewheels.util.process import in_parallel
+
+
+class Observer(Protocol):
+    def toolchain(self, stack: Stack) -> Toolchain | None:
+        """Return the stack's toolchain, or None if it stays unknown."""
+
+    def platform(self, target: Target) -> Platform | None:
+        """Return the target's platform, or None if it stays unknown."""
+
+
+class ObserveAll:
+    """For `build`: a stack or target that cannot be used is an error."""
+
+    def toolchain(self, stack: Stack) -> Toolchain | None:
+        return stack.toolchain
+
+    def platform(self, target: Target) -> Platform | None:
+        return target.platform()
+
+
+class ObserveReachable:
+    """For `fetch`, which may run on a machine that lacks the site's stacks and targets."""
+
+    def toolchain(self, stack: Stack) -> Toolchain | None:
+        try:
+            return stack.toolchain
+        except Unusable as error:
+            _warn(error)
+            return None
+
+    def platform(self, target: Target) -> Platform | None:
+        try:
+            target.environment.prepare()  # even if its platform is cached, since the later build is offline
+            return target.platform()
+        except Unusable as error:
+            _warn(error)
+            return None
+
+
+class ObserveNothing:
+    """For `--dry-run`, which sets up and submits nothing."""
+
+    def toolchain(self, stack: Stack) -> Toolchain | None:
+        return None
+
+    def platform(self, target: Target) -> Platform | None:
+        return None
+
+
+def observe_targets(
+    context: Context, observer: Observer, names: list[str], python: PythonVersion
+) -> tuple[Platform, ...]:
+    """Return the platforms of those targets that the observer can see, asking them all at once."""
+    targets = [open_target(context, name, python) for name in names]
+    return tuple(platform for platform in in_parallel(observer.platform, targets) if platform)
+
+
+def _warn(error: Unusable) -> None:
+    ui.warn(f"{error.what}; fetching without knowing what it has")

@@ -1,0 +1,110 @@
+"""`check` and `repair` of wheels that the user names."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from sitewheels.config.context import Context
+from sitewheels.environments.targets import open_target
+from sitewheels.platform.glibc import GlibcVersion
+from sitewheels.platform.python import PythonVersion
+from sitewheels.repair.audit import Verdict, audit
+from sitewheels.repair.grafting import LibrarySources
+from sitewheels.repair.loader import Loader
+from sitewheels.repair.options import RepairOptions
+from sitewheels.repair.stage import Repaired, repair_wheel
+from sitewheels.util import ui
+from sitewheels.util.errors import BadInput, Refused
+from sitewheels.util.process import in_parallel
+from sitewheels.wheel.binaries import Binaries
+from sitewheels.wheel.compatibility import default_python
+from sitewheels.wheel.name import renamed
+from sitewheels.wheel.record import Provenance, load_record, save_record
+from sitewheels.wheel.wheel import Wheel
+
+
+class Loaders:
+    """The loaders that `--glibc` or `--target` stand for."""
+
+    def __init__(self, context: Context, glibc: GlibcVersion | None, targets: Sequence[str]) -> None:
+        if glibc and targets:
+            raise BadInput("--glibc and --target both say where the wheel must load", hint="Keep one of them.")
+        self._context, self._glibc = context, glibc
+        self._targets = context.site.target_names(targets)
+        self._by_python: dict[PythonVersion, list[Loader]] = {}
+
+    def for_wheel(self, wheel: Wheel) -> list[Loader]:
+        """Return the loaders. Targets that can choose their Python get one that fits the wheel."""
+        if self._glibc:
+            return [Loader.typical(self._glibc)]
+        python = default_python(wheel, self._context.site.settings.python)
+        if python not in self._by_python:
+            targets = [open_target(self._context, name, python) for name in self._targets]
+            self._by_python[python] = in_parallel(Loader.of_target, targets)
+        return self._by_python[python]
+
+
+@dataclass(frozen=True)
+class Checked:
+    wheel: Path
+    binaries: Binaries
+    verdicts: list[Verdict]
+
+    @property
+    def loads(self) -> bool:
+        return not any(verdict.obstacles for verdict in self.verdicts)
+
+
+def check_wheels(context: Context, paths: Sequence[Path], loaders: Loaders) -> list[Checked]:
+    sources = LibrarySources(context.site.settings.exclude)
+    checked = []
+    for wheel in map(Wheel, dict.fromkeys(paths)):
+        with context.cache.scratch("check") as work:
+            binaries = wheel.binaries(work)
+        verdicts = [audit(wheel, binaries, each, sources, [context.cache.root]) for each in loaders.for_wheel(wheel)]
+        checked.append(Checked(wheel.path, binaries, verdicts))
+    return checked
+
+
+def repair_wheels(
+    context: Context, paths: Sequence[Path], loaders: Loaders, options: RepairOptions, out: Path
+) -> dict[Path, Repaired | Refused]:
+    """Repair each wheel into `out`, with its record. One refusal stops no other wheel."""
+    wheels = [Wheel.open(path) for path in dict.fromkeys(paths)]
+    _refuse_name_clashes(wheels)
+    outcomes: dict[Path, Repaired | Refused] = {}
+    for wheel in wheels:
+        try:
+            with ui.step(f"repair {wheel}"):
+                repaired = repair_wheel(context, wheel, loaders.for_wheel(wheel), out, options)
+        except Refused as refusal:
+            ui.report(refusal)
+            outcomes[wheel.path] = refusal
+        else:
+            _carry_record_over(wheel, repaired)
+            outcomes[wheel.path] = repaired
+    return outcomes
+
+
+def _refuse_name_clashes(wheels: Sequence[Wheel]) -> None:
+    seen: dict[str, Path] = {}
+    for wheel in wheels:
+        other = seen.setdefault(renamed(wheel.path.name, platform_tags=()), wheel.path)
+        if other != wheel.path:
+            hint = "Repair them one by one, each with its own --out."
+            raise BadInput(f"{other} and {wheel.path} could get the same name", hint=hint)
+
+
+def _carry_record_over(original: Wheel, repaired: Repaired) -> None:
+    """Give the repaired wheel the original's provenance. Results belong to exact bytes, so new bytes get none."""
+    earlier, present = original.record, load_record(repaired.wheel)
+    same_bytes = earlier.sha256 == present.sha256
+    record = replace(
+        earlier,
+        sha256=present.sha256,
+        source=earlier.source or Provenance(original.path.name, earlier.sha256),
+        glibc=repaired.glibc,
+        repairs=(*earlier.repairs, *repaired.edits),
+        results=present.results or (earlier.results if same_bytes else ()),
+    )
+    save_record(repaired.wheel, record)

@@ -1,0 +1,194 @@
+"""An unpacked wheel under repair: each step edits its files and says what it did."""
+
+import shutil
+from collections.abc import Iterable, Mapping
+from dataclasses import replace
+from pathlib import Path
+
+from sitewheels.config.context import Context
+from sitewheels.elf.image import DamagedElf
+from sitewheels.elf.patchelf import patchelf
+from sitewheels.elf.reader import Elf
+from sitewheels.platform.architecture import Architecture
+from sitewheels.platform.glibc import GlibcVersion
+from sitewheels.repair.compat_library import STEM, compat_library
+from sitewheels.repair.grafting import LIBPYTHON, LibrarySources, graft
+from sitewheels.repair.loader import library_at
+from sitewheels.repair.lowering import apply_plan, plan_lowering
+from sitewheels.repair.options import RepairOptions
+from sitewheels.repair.policy import policy_for
+from sitewheels.repair.rpaths import (
+    SYSTEM_DIRECTORY,
+    describe_search_path,
+    is_build_directory,
+    is_within,
+    origin_rpaths,
+    set_search_path,
+)
+from sitewheels.util.errors import Refused
+from sitewheels.util.files import sha256_of
+from sitewheels.wheel.archive import unpack
+from sitewheels.wheel.binaries import read_unpacked_binaries
+from sitewheels.wheel.linking import ORIGIN, SITE_PACKAGES, LibraryRequest, installed_path, origin_rpath
+from sitewheels.wheel.name import spelt_project
+
+# Stands for the earlier state of a file that the repair added.
+ABSENT_FILE = Elf(Architecture(""))
+
+
+class UnpackedWheel:
+    """A wheel that is being repaired. Each step edits its files and adds a line to `edits`.
+
+    RPATH changes are first made in `binaries` and written only once, in `lower`, since each run of patchelf makes a
+    file larger.
+    """
+
+    def __init__(self, context: Context, wheel: Path, options: RepairOptions, glibc: GlibcVersion, work: Path) -> None:
+        self.context, self.options, self.glibc, self.work = context, options, glibc, work
+        self.wheel, self.tree = wheel, work / "tree"
+        unpack(wheel, self.tree)
+        self.original = self.binaries = self._on_disk = read_unpacked_binaries(wheel, self.tree)
+        self.edits: list[str] = []
+        self._left_in_place = self._libraries_left_in_place()
+        # No RPATH leads to system libraries: each node is expected to have its own.
+        systems_own = [
+            library for library, directory in self._left_in_place.items() if SYSTEM_DIRECTORY.fullmatch(directory)
+        ]
+        self.sources = LibrarySources(
+            (*context.site.settings.exclude, *options.exclude, *systems_own), options.libraries
+        )
+
+    def unlink_python(self) -> None:
+        """Remove links to libpython. The interpreter has those symbols already, and a second copy crashes it."""
+        for name, elf in self.binaries.files.items():
+            if elf.program:
+                continue
+            for library in filter(LIBPYTHON.fullmatch, elf.needed):
+                patchelf("--remove-needed", library, self.tree / name)
+                self.edits.append(f"{name}: removed the link to {library}")
+        if self.edits:
+            self._read_again()
+
+    def plan_search_paths(self) -> None:
+        """Work out each file's RPATH: the requested entries, the old ones worth keeping, and those within the wheel."""
+        options = self.options
+        stack = [directory for directory in self._left_in_place.values() if not SYSTEM_DIRECTORY.fullmatch(directory)]
+        first = [*options.rpaths, *stack]
+        if options.add_origin:
+            first.append("$ORIGIN")
+        self._plan({name: [*first, *filter(self._is_kept, self._entries(name))] for name in self.binaries.files})
+        internal = origin_rpaths(self.binaries.files, self.binaries.links)
+        self._plan({name: [*elf.search_path, *internal[name]] for name, elf in self.binaries.files.items()})
+
+    def copy_libraries_in(self) -> None:
+        """Copy into the wheel the external libraries that targets cannot be expected to have."""
+        architecture, old = (
+            self.binaries.architecture,
+            {link.request.library: link.request for link in self.original.external_links},
+        )
+        requests = [
+            old.get(link.request.library, link.request)
+            for link in self.binaries.external_links
+            if not self._is_left_in_place(link.request)
+        ]
+        located = {library: each for library, each in self.sources.locate(requests, architecture).items() if each}
+        copied = {library: path for library, (path, _) in located.items() if library not in self._left_in_place}
+        if not copied:
+            return
+        needed = {
+            each
+            for elf in [*self.binaries.files.values(), *(elf for _, elf in located.values())]
+            for each in elf.needed
+        }
+        leave = needed - copied.keys() - {link.request.library for link in self.binaries.links if link.provider}
+        self._plan({name: filter(ORIGIN.match, elf.search_path) for name, elf in self.binaries.files.items()})
+        self._write_search_paths()
+        graft(self.tree, self.wheel.name, copied, leave, self.work)
+        self._read_again()
+        self.edits += [f"copied {library} into the wheel" for library in sorted(copied)]
+        self.plan_search_paths()
+
+    def lower(self) -> None:
+        """Write the planned RPATHs, and rebind every symbol that is too new for the oldest glibc."""
+        binaries = self.binaries
+        plans = {name: plan_lowering(elf, self.glibc, binaries.exports) for name, elf in binaries.files.items()}
+        compat = {name: self._add_compat(name) for name, plan in plans.items() if plan.needs_compat}
+        self._plan({name: [*binaries.files[name].search_path, origin_rpath(name, compat[name])] for name in compat})
+        self._write_search_paths()
+        for name, plan in plans.items():
+            before = describe_search_path(self.original.files.get(name, ABSENT_FILE))
+            if before != (after := describe_search_path(self.binaries.files[name])):
+                self.edits.append(f"{name}: changed {before} to {after}")
+            try:
+                apply_plan(self.tree / name, plan, Path(compat.get(name, "")).name)
+            except DamagedElf as error:
+                raise Refused(f"could not lower {name} in {self.wheel.name}", why=str(error)) from error
+            self.edits += [f"{name}: {edit}" for edit in plan.edits()]
+        if self.edits:
+            self._read_again()
+
+    def _libraries_left_in_place(self) -> dict[str, str]:
+        """In site mode, return the stack's directory for each of its libraries that a typical system lacks."""
+        options, architecture = self.options, self.binaries.architecture
+        if options.mode != "site":
+            return {}
+        copies = filter(None, (library_at(path, architecture) for path in options.libraries.values()))
+        needs = [need for elf in [*self.binaries.files.values(), *copies] for need in elf.needs]
+
+        def every_system_has(library: str) -> bool:
+            versions = tuple(need.version for need in needs if need.library == library)
+            return policy_for(self.glibc, architecture).allows(LibraryRequest(library, versions, (), False))
+
+        return {
+            library: directory
+            for library, directory in sorted(options.library_dirs.items())
+            if not (
+                is_within(directory, options.build_dirs) or every_system_has(library) or LIBPYTHON.fullmatch(library)
+            )
+        }
+
+    def _is_left_in_place(self, request: LibraryRequest) -> bool:
+        on_rpath = any(
+            library_at(Path(directory, request.library), self.binaries.architecture)
+            for directory in request.directories
+        )
+        return on_rpath or request.library in self._left_in_place
+
+    def _entries(self, name: str) -> list[str]:
+        """Return a file's RPATH entries, old and new, since auditwheel drops those that leave the wheel."""
+        return [*self.original.files.get(name, ABSENT_FILE).search_path, *self.binaries.files[name].search_path]
+
+    def _is_kept(self, entry: str) -> bool:
+        return bool(ORIGIN.match(entry)) or (
+            self.options.mode == "site" and not is_build_directory(entry, self.options.build_dirs)
+        )
+
+    def _plan(self, search_paths: Mapping[str, Iterable[str]]) -> None:
+        files = dict(self.binaries.files)
+        for name, entries in search_paths.items():
+            elf = files[name]
+            if (elf.needed or elf.search_path) and not Path(name).name.startswith(STEM):
+                files[name] = replace(elf, search_path=tuple(dict.fromkeys(entries)), runpath=False)
+        self.binaries = replace(self.binaries, files=files)
+
+    def _write_search_paths(self) -> None:
+        for name, elf in self.binaries.files.items():
+            if describe_search_path(elf) != describe_search_path(self._on_disk.files[name]):
+                set_search_path(self.tree / name, elf.search_path)
+
+    def _read_again(self) -> None:
+        self.binaries = self._on_disk = read_unpacked_binaries(self.wheel, self.tree)
+
+    def _add_compat(self, name: str) -> str:
+        """Add the compatibility library for a file, and return its path in the wheel.
+
+        A script gets a copy beside it, since its relative path to site-packages differs between installations.
+        """
+        library, project = compat_library(self.context), spelt_project(self.wheel.name)
+        directory = f"{project}.libs" if installed_path(name).startswith(SITE_PACKAGES) else Path(name).parent
+        member = f"{directory}/{STEM}-{project}-{sha256_of(library)[:8]}.so"
+        if not (self.tree / member).exists():
+            (self.tree / member).parent.mkdir(exist_ok=True)
+            shutil.copy(library, self.tree / member)
+            self.edits.append(f"added the compatibility library as {member}")
+        return member

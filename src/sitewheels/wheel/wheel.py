@@ -1,0 +1,64 @@
+"""A wheel on disk."""
+
+from functools import cached_property
+from pathlib import Path
+
+from packaging.tags import Tag
+
+from sitewheels.platform.cpu import CpuLevel
+from sitewheels.util.files import sha256_of
+from sitewheels.wheel.archive import read_metadata
+from sitewheels.wheel.binaries import Binaries, read_binaries
+from sitewheels.wheel.metadata import Metadata
+from sitewheels.wheel.name import parse_name
+from sitewheels.wheel.record import Record, load_record
+
+
+class Wheel:
+    """A wheel file. Its metadata, hash, record and binaries are each read on first use, and only once."""
+
+    def __init__(self, path: Path) -> None:
+        self.path = path
+        self.name = parse_name(path.name)
+        self._binaries: Binaries | None = None
+
+    @classmethod
+    def open(cls, path: Path) -> "Wheel":
+        """Return the wheel with its metadata read, so that a missing or damaged file is an error at once."""
+        wheel = cls(path)
+        wheel.metadata = read_metadata(path)
+        return wheel
+
+    def __str__(self) -> str:
+        return self.path.name
+
+    @cached_property
+    def metadata(self) -> Metadata:
+        return read_metadata(self.path)
+
+    @cached_property
+    def sha256(self) -> str:
+        return sha256_of(self.path)
+
+    @cached_property
+    def record(self) -> Record:
+        """The record beside the wheel, or an empty one. Assign to it for a wheel whose record is kept elsewhere."""
+        return load_record(self.path, self.sha256)
+
+    def binaries(self, scratch: Path | None = None) -> Binaries:
+        """Verify the wheel against its RECORD and read its ELF files, which are briefly extracted under `scratch`."""
+        if self._binaries is None:
+            self._binaries = read_binaries(self.path, scratch)
+        return self._binaries
+
+    @property
+    def tags(self) -> frozenset[Tag]:
+        return self.name.tags
+
+    @property
+    def requires_python(self) -> str:
+        return self.metadata.requires_python
+
+    @property
+    def cpu(self) -> CpuLevel:
+        return self.record.cpu

@@ -1,0 +1,124 @@
+"""Exclusive access to a wheelhouse. Whoever takes the lock first finishes any change that was interrupted."""
+
+import errno
+import os
+from collections.abc import Collection, Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+
+from packaging.version import Version
+
+from sitewheels.util import ui
+from sitewheels.util.errors import BadInput, BuildFailed
+from sitewheels.util.locking import locked
+from sitewheels.wheelhouse import pages, store
+from sitewheels.wheelhouse.change import DIRECTORY_MODE, Change
+from sitewheels.wheelhouse.entries import Entry
+from sitewheels.wheelhouse.layout import GENERIC, OUR_NAMES, Wheelhouse, layer_of, open_wheelhouse
+from sitewheels.wheelhouse.recovery import Rebuilt, rebuild_all, rebuild_project
+
+LOCK = ".lock"
+PENDING = ".pending"
+EVERYTHING = "*"
+
+
+class Editor:
+    """A locked wheelhouse. A change to a project goes between `begin` and `finish`."""
+
+    def __init__(self, root: Path, staging: Path) -> None:
+        self.wheelhouse = open_wheelhouse(root)
+        self.change = Change(root, staging)
+
+    def ensure_directory(self, directory: str) -> None:
+        if directory not in self.wheelhouse.directories:
+            self.change.make_directory(self.wheelhouse.root / directory)
+            self.recover()
+
+    def _rebuild(self) -> None:
+        self.begin(EVERYTHING)
+        self.change.commit()
+        rebuilt = rebuild_all(self.change, self.wheelhouse)
+        for note in rebuilt.notes:
+            ui.warn(note)
+        if rebuilt.adopted:
+            ui.note(f"adopted {rebuilt.adopted} wheels where they are")
+        self.end()
+
+    def begin(self, project: str) -> None:
+        """Stage the marker that tells the next publisher which project to recover if this one dies."""
+        self.change.write(self.wheelhouse.root / PENDING, project)
+
+    def finish(self, project: str, entries: list[Entry], releases: Collection[Version]) -> list[Entry]:
+        """Reindex a project, commit the change, and return the project's entries with their aliases."""
+        indexed_entries = store.reindex(self.change, self.wheelhouse, project, entries, releases)
+        pages.add_to_lists(self.change, self.wheelhouse, project, indexed_entries)
+        self.end()
+        return indexed_entries
+
+    def end(self) -> None:
+        self.change.commit()
+        store.write_shared(self.change, open_wheelhouse(self.wheelhouse.root))
+        self.change.commit()
+        self.change.remove(self.wheelhouse.root / PENDING)
+        self.change.commit()
+        self.wheelhouse = open_wheelhouse(self.wheelhouse.root)
+
+    def recover(self, *, everything: bool = False) -> None:
+        """Finish an interrupted change, and index directories that are new or were never indexed."""
+        self.wheelhouse = open_wheelhouse(self.wheelhouse.root)
+        indexed = self.wheelhouse.description.get("folders")
+        # A new layer's indexes must also list all of `generic`, which takes one pass over the projects.
+        unindexed = indexed is None or set(self.wheelhouse.layers) - set(map(layer_of, indexed))
+        project = (self.change.read(self.wheelhouse.root / PENDING) or b"").decode()
+        if everything or unindexed or project == EVERYTHING:
+            self._rebuild()
+        elif project:
+            ui.note(f"finishing an interrupted change to {project}")
+            if entries := rebuild_project(self.change, self.wheelhouse, project, (), Rebuilt()):
+                pages.add_to_lists(self.change, self.wheelhouse, project, entries)
+            self.end()
+        elif tuple(indexed or ()) != self.wheelhouse.directories or self.wheelhouse.moved:
+            self.end()
+
+
+@contextmanager
+def editing(root: Path, *, rebuild: bool = False) -> Iterator[Editor]:
+    """Lock a wheelhouse, creating it if need be, and yield its editor."""
+    wheelhouse = open_wheelhouse(root)
+    try:
+        if not wheelhouse.description:
+            _prepare(wheelhouse)
+        with locked(wheelhouse.root / LOCK, lambda: ui.note("waiting for another publisher")) as claim:
+            try:
+                editor = Editor(wheelhouse.root, claim)
+                editor.change.make_directory(wheelhouse.root / GENERIC)
+                editor.recover(everything=rebuild)
+                yield editor
+            except FileNotFoundError as error:
+                if claim.exists():
+                    raise
+                why = "the wheelhouse lock expired, and another publisher took it"
+                raise BadInput(f"lost the lock on {wheelhouse.root}", why=why, hint="Run the command again.") from error
+    except OSError as error:
+        if error.errno in (errno.ENOSPC, errno.EDQUOT):
+            hint = "No published wheel is harmed. Free some space there, and run the command again."
+            raise BuildFailed(f"the disk of {wheelhouse.root} is full or over quota", hint=hint) from error
+        if error.errno in (errno.EACCES, errno.EPERM, errno.EROFS):
+            hint = "Publishers must be in the wheelhouse's group, and its directories writable by that group."
+            raise BadInput(f"cannot change {wheelhouse.root}", why=str(error), hint=hint) from error
+        raise
+
+
+def _prepare(wheelhouse: Wheelhouse) -> None:
+    foreign = [name for name in OUR_NAMES if os.path.lexists(wheelhouse.root / name)]
+    # Checked in the order in which a first publisher creates them, since one may be running now.
+    ours = any(wheelhouse.root.glob("files/*/**/*.record.json")) or (wheelhouse.root / PENDING).exists()
+    if foreign and not (ours or wheelhouse.description_file.exists()):
+        what = f"{wheelhouse.root} already has {', '.join(foreign)}, which sitewheels would write to"
+        raise BadInput(what, hint="Move that aside, or choose another --wheelhouse.")
+    for directory in [*reversed(wheelhouse.root.parents), wheelhouse.root]:
+        if not directory.exists():
+            directory.mkdir(exist_ok=True)
+            directory.chmod(DIRECTORY_MODE)
+    with suppress(PermissionError):  # another's directory
+        wheelhouse.root.chmod(wheelhouse.root.stat().st_mode | DIRECTORY_MODE)

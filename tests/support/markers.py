@@ -1,0 +1,58 @@
+"""Markers for what an integration test needs. Where the machine lacks it the test is skipped, and in CI it fails."""
+
+import os
+import shutil
+import subprocess
+from functools import cache
+
+import pytest
+from cluster import modules, slurm
+
+from support import require
+
+
+def _has_namespaces():
+    return shutil.which("unshare") and subprocess.run(["unshare", "-rmn", "true"], capture_output=True).returncode == 0
+
+
+def chromium():
+    return shutil.which("chromium") or shutil.which("chromium-browser") or shutil.which("google-chrome")
+
+
+NEEDS = {
+    "network": ("the package indexes and conda-forge", lambda: True),
+    "root": ("root", lambda: os.getuid() == 0),
+    "compiler": ("the system's gcc and g++", lambda: shutil.which("gcc") and shutil.which("g++", path="/usr/bin")),
+    "namespaces": ("user namespaces", _has_namespaces),
+    "slurm": (f"root, a loopback host name and the Debian packages {slurm.PACKAGES}", lambda: not slurm.lacking()),
+    "environment_modules": ("the Debian package environment-modules", modules.ENVIRONMENT_MODULES.is_dir),
+    "sshd": ("the Debian package openssh-server", lambda: shutil.which("/usr/sbin/sshd") and shutil.which("ssh")),
+    "qemu": ("the Debian package qemu-user", lambda: shutil.which("qemu-x86_64")),
+    "browser": ("Chromium", chromium),
+}
+
+
+@cache
+def _available(name):
+    return NEEDS[name][1]()
+
+
+def pytest_configure(config):
+    for name, (description, _) in NEEDS.items():
+        config.addinivalue_line("markers", f"{name}: needs {description}")
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    for item in items:
+        if "cluster" in item.fixturenames:
+            item.add_marker("slurm")
+        if "tcl" in getattr(getattr(item, "callspec", None), "params", {}).values():
+            item.add_marker("environment_modules")
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_runtest_setup(item):
+    for marker in item.iter_markers():
+        if marker.name in NEEDS:
+            require(_available(marker.name), NEEDS[marker.name][0])
