@@ -1,7 +1,7 @@
 """Which libraries a platform's dynamic loader finds: asked of a real target, or worked out from this machine."""
 
 import re
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import NamedTuple
@@ -67,6 +67,14 @@ class Loader:
     def of_target(cls, target: Target) -> "Loader":
         return cls(target.name, target.platform(), target.environment)
 
+    @classmethod
+    def of_traces(cls, name: str, platform: Platform, binaries: Binaries, traces: Sequence[str]) -> "Loader":
+        """Return a target's loader, given the probe's replies to `library_queries(binaries)` there."""
+        loader = cls(name, platform)
+        requests = _to_trace(link.request for link in binaries.external_links)
+        loader._traced.update(zip(requests, map(loader._read_trace, requests, traces), strict=True))
+        return loader
+
     def incompatibilities(self, wheel: WheelLike, binaries: Binaries) -> list[Finding]:
         """Compare a wheel with the platform. A typical system has whichever architecture and Python the wheel needs."""
         if self.platform.observed:
@@ -79,7 +87,7 @@ class Loader:
         self, requests: Collection[LibraryRequest], architecture: Architecture | None
     ) -> dict[LibraryRequest, LibraryLookup]:
         """Look up libraries for files of this architecture. A target is asked at most once for all of them."""
-        new = sorted({each for each in requests if not _platform_answers(each)} - self._traced.keys())
+        new = _to_trace(set(requests) - self._traced.keys())
         if new and self.environment:
             reply = self.environment.run_short_probe(
                 protocol.LIBRARIES, protocol.LibrariesRequest(queries=list(map(_query, new)))
@@ -145,6 +153,15 @@ class Loader:
         errors += [LoadError(f"{request.library} needs {name}", name) for name in paths if paths[name] == "not found"]
         errors += map(LoadError, re.findall(r"error while loading shared libraries: (.*)", trace))
         return LibraryLookup(True, paths.get(request.library, ""), tuple(missing), _most_serious(errors))
+
+
+def library_queries(binaries: Binaries) -> list[protocol.LibraryQuery]:
+    """Return what an audit of these files asks a target, so that another job can ask it and save a wait in a queue."""
+    return list(map(_query, _to_trace(link.request for link in binaries.external_links)))
+
+
+def _to_trace(requests: Iterable[LibraryRequest]) -> list[LibraryRequest]:
+    return sorted({each for each in requests if not _platform_answers(each)})
 
 
 def library_at(path: Path, architecture: Architecture | None) -> Elf | None:
