@@ -14,6 +14,7 @@ from support import TEST_FILES
 
 from sitewheels.config.context import open_context
 from sitewheels.elf.patchelf import patchelf
+from sitewheels.environments.conda import centos7
 from sitewheels.environments.conda.prefixes import (
     conda_prefix,
     sysroot_spec,
@@ -171,19 +172,20 @@ def _host_libraries():
 
 
 def _old_root():
-    """CentOS 7's glibc and a shell, with copies of Slurm's daemons that name the host's loader."""
+    """CentOS 7's glibc and C++ runtime and a shell, with copies of Slurm's daemons that name the host's loader."""
     context = open_context()
     specs = [sysroot_spec(BASELINE_GLIBC), "libstdcxx", "libzlib", "bash", "coreutils", "grep", "sed", "tk 8.6.*"]
     prefix = conda_prefix(context, "node-el7", specs)
 
     def make(directory):
         make_root(prefix, root := directory / "root")
+        centos7.replace_gcc_libraries(context, root / "usr" / "lib")
         (root / "usr" / "sbin").mkdir(exist_ok=True)
         for name in ("slurmd", "slurmstepd"):
             daemon = shutil.copy(f"/usr/sbin/{name}", root / "usr" / "sbin")
             patchelf("--set-interpreter", _host_libraries() / "ld-linux-x86-64.so.2", daemon)
 
-    name = f"{prefix.name}-{Path('/usr/sbin/slurmd').stat().st_mtime_ns}"
+    name = f"{prefix.name}-gcc4.8.5-{Path('/usr/sbin/slurmd').stat().st_mtime_ns}"
     return context.cache.entry(TEST_FILES, name, make) / "root"
 
 

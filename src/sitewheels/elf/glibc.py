@@ -1,5 +1,6 @@
 """Which release of glibc first has each symbol, library and loader feature that an ELF file may need."""
 
+import re
 from collections import defaultdict
 from collections.abc import Container
 from functools import cache
@@ -13,6 +14,12 @@ LIBRARIES = (
     "libc.so.6", "libm.so.6", "libpthread.so.0", "libdl.so.2", "librt.so.1", "libutil.so.1", "libresolv.so.2",
     "libanl.so.1", "libmvec.so.1",
 )  # fmt: skip
+INTERPRETERS = {
+    "x86_64": "/lib64/ld-linux-x86-64.so.2",
+    "aarch64": "/lib/ld-linux-aarch64.so.1",
+    "ppc64le": "/lib64/ld64.so.2",
+}
+LOADER_NAME = re.compile(r"ld-linux.*|ld64\.so.*|ld-2\.\d+\.so")
 LATER_LIBRARIES = {"libmvec.so.1": GlibcVersion(22)}
 LIBRARIES_MERGED = GlibcVersion(34)  # libpthread, libdl, librt and others moved into libc
 PACKED_RELOCATIONS_NEED = "GLIBC_ABI_DT_RELR"
@@ -28,6 +35,15 @@ ABI_MARKERS = {
 
 def is_glibc_library(library: str) -> bool:
     return library in LIBRARIES or library.startswith(("ld-linux", "ld64.so"))
+
+
+def has_unusual_interpreter(elf: Elf) -> bool:
+    """Return whether a program names another loader than the one that every system with glibc has."""
+    return elf.interpreter not in ("", INTERPRETERS.get(str(elf.architecture)))
+
+
+def is_glibc_loader(interpreter: str) -> bool:
+    return bool(LOADER_NAME.fullmatch(Path(interpreter).name))
 
 
 def required_by_library(library: str) -> GlibcVersion:

@@ -31,6 +31,7 @@ from sitewheels.platform.cpu import CpuLevel
 UNSUPPORTED_MACHINES = {3: "i686", 21: "ppc64", 22: "s390x", 40: "armv7l", 243: "riscv64", 258: "loongarch64"}
 ET_EXEC, ET_DYN = 2, 3
 STB_WEAK, VER_FLG_WEAK, DF_STATIC_TLS, VERSION_INDEX = 2, 2, 0x10, 0x7FFF
+DF_1_PIE = 0x08000000
 NT_GNU_PROPERTY, X86_ISA_NEEDED = 5, 0xC0008002
 
 
@@ -61,6 +62,7 @@ class Elf:
 
     architecture: Architecture  # all other fields are left empty unless it is supported
     program: bool = False
+    interpreter: str = ""  # the loader that a program names; a static one has none
     soname: str = ""
     needed: tuple[str, ...] = ()
     search_path: tuple[str, ...] = ()
@@ -154,9 +156,16 @@ def _describe(image: Image, architecture: Architecture) -> Elf:
     shifts = [each.address - each.offset for each in loads if each.address != each.offset]
     isa_mask = max(_isa_masks(image), default=1) if architecture == X86_64 else 1
     stacks = [each.flags for each in image.of_type(PT_GNU_STACK)] or [architecture == X86_64]  # the default there
+    interpreter = _interpreter(image)
+    # Some libraries can also be run, and so name a loader.
+    program = image.header.type == ET_EXEC or bool(
+        tags.get(DT.FLAGS_1, 0) & DF_1_PIE or (interpreter and DT.SONAME not in tags)
+    )
+    uses_loader = bool(interpreter) or not program  # a static program relocates itself
     return Elf(
         architecture=architecture,
-        program=image.header.type == ET_EXEC or (bool(image.of_type(PT_INTERP)) and DT.SONAME not in tags),
+        program=program,
+        interpreter=interpreter if program else "",
         soname=image.string(tags[DT.SONAME]) if DT.SONAME in tags else "",
         needed=tuple(image.string(value) for tag, value in image.entries if tag == DT.NEEDED),
         search_path=tuple(image.string(path).split(":")) if path is not None and image.string(path) else (),
@@ -165,13 +174,18 @@ def _describe(image: Image, architecture: Architecture) -> Elf:
         imports=imports,
         exports=exports,
         versions=frozenset(read_definitions(image).values()),
-        packed_relocations=bool(tags.get(DT.RELRSZ)),
-        split_relocations=_has_split_relocations(tags),
+        packed_relocations=uses_loader and bool(tags.get(DT.RELRSZ)),
+        split_relocations=uses_loader and _has_split_relocations(tags),
         cpu=list(CpuLevel)[max(isa_mask, 1).bit_length() - 1],
         static_tls=sum(each.memory_size for each in image.of_type(PT_TLS) if tags.get(DT.FLAGS, 0) & DF_STATIC_TLS),
         executable_stack=any(flags & 1 for flags in stacks),
         page_size=min([Elf.page_size, *(shift & -shift for shift in shifts)]),
     )
+
+
+def _interpreter(image: Image) -> str:
+    paths = [image.bytes_at(segment.offset, segment.file_size) for segment in image.of_type(PT_INTERP)]
+    return paths[0].partition(b"\0")[0].decode(errors="backslashreplace") if paths else ""
 
 
 def _has_split_relocations(tags: dict[int, int]) -> bool:

@@ -4,11 +4,12 @@ import json
 import sys
 import time
 from dataclasses import dataclass
+from functools import partial
 
 from sitewheels.config.context import Context
 from sitewheels.config.site import EnvironmentConfig
 from sitewheels.environments.compose import compose
-from sitewheels.environments.conda.fixups import OLD_GLIBC_PYTHON, add_old_glibc_python
+from sitewheels.environments.conda import centos7
 from sitewheels.environments.conda.prefixes import Setup, conda_prefix, python_prefix, python_specs, sysroot_spec
 from sitewheels.environments.environment import Environment
 from sitewheels.environments.layers.variables import Variables
@@ -51,8 +52,8 @@ def open_target(context: Context, name: str, python: PythonVersion) -> Target:
     setup: Setup = []
     if config.base == "glibc217":
         specs = [*python_specs(python), sysroot_spec(BASELINE_GLIBC), "libstdcxx"]
-        prefix = conda_prefix(context, f"glibc217-python{python}", specs, add_old_glibc_python, setup)
-        interpreter = str(prefix / OLD_GLIBC_PYTHON)
+        prefix = conda_prefix(context, f"glibc217-python{python}", specs, partial(centos7.add_python, context), setup)
+        interpreter = str(prefix / centos7.PYTHON)
         # Modules put libraries there that were linked for the host's glibc.
         base = [Variables({"LD_LIBRARY_PATH": "", "LD_PRELOAD": "", "PYTHONHOME": ""})]
     elif config.base == "here":

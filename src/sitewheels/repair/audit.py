@@ -17,7 +17,15 @@ from sitewheels.repair.tags import oldest_manylinux
 from sitewheels.util.findings import Finding
 from sitewheels.wheel.binaries import Binaries
 from sitewheels.wheel.compatibility import PLATFORM, PYTHON, TAG
-from sitewheels.wheel.linking import SITE_PACKAGES, Link, expand_origin, installed_path, is_extension, link_groups
+from sitewheels.wheel.linking import (
+    SITE_PACKAGES,
+    LibraryRequest,
+    Link,
+    expand_origin,
+    installed_path,
+    is_extension,
+    link_groups,
+)
 from sitewheels.wheel.wheel import Wheel
 
 # The names of the findings, beyond those of wheel/compatibility.py.
@@ -49,7 +57,8 @@ def audit(
     obstacles = [finding for finding in incompatible if finding.name != TAG]
     warnings = [*checks.false_tags(), *checks.build_rpaths(build_dirs), *checks.foreign_files()]
     if not any(finding.name == PLATFORM for finding in obstacles):
-        obstacles += [*checks.new_glibc(), *checks.libraries(), *checks.undefined_symbols(), *checks.loader_limits()]
+        obstacles += [*checks.new_glibc(), *checks.interpreters(), *checks.libraries()]
+        obstacles += [*checks.undefined_symbols(), *checks.loader_limits()]
     for refusal in (finding for finding in incompatible if finding.name == TAG):
         # `--glibc` asks whether the files load, so there the tag alone does not make the answer no.
         if loader.platform.observed or obstacles:
@@ -84,6 +93,18 @@ class _Checks:
             if plan.refused:
                 detail = "needs a newer glibc, and no safe replacement is known"
                 yield Finding(GLIBC, "failed", detail, self._rebuild_hint, file=name, symbols=plan.refused)
+
+    def interpreters(self) -> Iterator[Finding]:
+        """Find programs that name a loader which the platform lacks."""
+        programs = {name: elf for name, elf in self.binaries.files.items() if glibc.has_unusual_interpreter(elf)}
+        requests = {name: LibraryRequest(elf.interpreter, (), (), False) for name, elf in programs.items()}
+        lookups = self.loader.look_up(set(requests.values()), self.binaries.architecture)
+        for name, request in requests.items():
+            if not lookups[request].found:
+                repairable = glibc.is_glibc_loader(request.library)
+                detail = f"is a program for the loader {request.library}, which is missing"
+                hint = "" if repairable else self._rebuild_hint
+                yield Finding(LIBRARY, "failed", detail, hint, file=name, repairable=repairable)
 
     def libraries(self) -> Iterator[Finding]:
         binaries = self.binaries

@@ -64,6 +64,7 @@ def repair_wheel(
             if meant_for_another(loader.incompatibilities(declared, unpacked.binaries)):
                 _refuse(wheel, loader, _unrepairable(obstacles(wheel, unpacked.binaries, loader)))
         unpacked.unlink_python()
+        unpacked.reset_interpreters()
         unpacked.plan_search_paths()
         unpacked.copy_libraries_in()
         for loader in loaders:

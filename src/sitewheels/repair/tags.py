@@ -4,6 +4,7 @@ import re
 from collections.abc import Collection, Sequence
 from pathlib import Path
 
+from sitewheels.elf.glibc import has_unusual_interpreter
 from sitewheels.platform.glibc import BASELINE_GLIBC, UNRELEASED_GLIBC, GlibcVersion
 from sitewheels.platform.tags import (
     architectures_of,
@@ -28,6 +29,8 @@ def oldest_manylinux(binaries: Binaries, sources: LibrarySources) -> GlibcVersio
 
     Excluded libraries are ignored, as auditwheel ignores them.
     """
+    if any(map(has_unusual_interpreter, binaries.files.values())):
+        return None
     requests = {link.request for link in binaries.external_links if not sources.excludes(link.request.library)}
     for version in reversed(manylinux_versions(UNRELEASED_GLIBC)[1:]):
         if version >= binaries.required_glibc and all(map(policy_for(version, binaries.architecture).allows, requests)):

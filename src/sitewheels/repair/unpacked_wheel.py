@@ -6,6 +6,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from sitewheels.config.context import Context
+from sitewheels.elf.glibc import INTERPRETERS, has_unusual_interpreter, is_glibc_loader
 from sitewheels.elf.image import DamagedElf
 from sitewheels.elf.patchelf import patchelf
 from sitewheels.elf.reader import Elf
@@ -67,6 +68,20 @@ class UnpackedWheel:
                 patchelf("--remove-needed", library, self.tree / name)
                 self.edits.append(f"{name}: removed the link to {library}")
         if self.edits:
+            self._read_again()
+
+    def reset_interpreters(self) -> None:
+        """Give programs the system's loader. In site mode they keep one that is outside the build directories."""
+        programs = {
+            name: elf
+            for name, elf in self.binaries.files.items()
+            if has_unusual_interpreter(elf) and is_glibc_loader(elf.interpreter) and not self._is_kept(elf.interpreter)
+        }
+        for name, elf in programs.items():
+            usual = INTERPRETERS[str(elf.architecture)]
+            patchelf("--set-interpreter", usual, self.tree / name)
+            self.edits.append(f"{name}: changed the loader from {elf.interpreter} to {usual}")
+        if programs:
             self._read_again()
 
     def plan_search_paths(self) -> None:

@@ -45,7 +45,12 @@ PREPARED = CacheKind(
 )
 BACKENDS = CacheKind("backends", "maturin, setuptools and the like", ("fetch/backend.py",), needs_network=True)
 CARGO = CacheKind("cargo", "cargo's downloads", needs_network=True, pruned_whole=True)
-PREFIXES = CacheKind("prefixes", "toolchains and Pythons", ("environments/conda/fixups.py",), needs_network=True)
+PREFIXES = CacheKind(
+    "prefixes",
+    "toolchains and Pythons",
+    ("environments/conda/fixups.py", "environments/conda/centos7.py"),
+    needs_network=True,
+)
 CONDA = CacheKind("conda", "conda-forge's packages, which prefixes share", needs_network=True, pruned_whole=True)
 IMAGES = CacheKind(
     "images", "container images", ("environments/images.py", "environments/conda/rootfs.py"), needs_network=True

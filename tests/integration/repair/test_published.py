@@ -4,7 +4,10 @@ from pathlib import Path
 
 import pytest
 from support import sitewheels, upstream_wheel
-from support.elf import answers, interpreter
+from support.elf import answers
+
+from sitewheels.config.context import open_context
+from sitewheels.environments.stacks import Needs, portable_prefix
 
 pytestmark = pytest.mark.network
 TIKTOKEN = """
@@ -56,9 +59,9 @@ def test_sentencepiece_needs_a_newer_cxx_runtime_and_uses_one_that_is_offered():
     wheel = newer_wheel("sentencepiece==0.2.3")
     refusal = sitewheels("repair", wheel, "--glibc", "2.17", expect=1).err
     assert all(words in refusal for words in ("libstdc++.so.6", "_ZdlPvm@CXXABI_1.3.9", "--rpath DIR"))
-    runtime = Path(interpreter("glibc217")).parents[1] / "lib"
-    for flags in (["--target", "glibc217"], ["--glibc", "2.17", "--rpath", runtime]):
-        lowered = repaired(wheel, *flags)
+    runtime = portable_prefix(open_context(), Needs()) / "lib"
+    for flags in (["--target", "glibc217"], ["--glibc", "2.17"]):
+        lowered = repaired(wheel, *flags, "--rpath", runtime)
         assert lowered.name.endswith("-linux_x86_64.whl")
         assert answers(lowered, SENTENCEPIECE) == ["True", "True"]
 

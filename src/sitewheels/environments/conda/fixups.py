@@ -1,14 +1,10 @@
 """Changes made to a conda prefix once, after it is linked. Editing this file makes every prefix be linked again."""
 
 import re
-import shutil
 from pathlib import Path
 
-from sitewheels.elf.patchelf import patchelf
 from sitewheels.platform.architecture import Architecture
 from sitewheels.util.files import write_text
-
-OLD_GLIBC_PYTHON = "bin/python-glibc217"
 
 
 def sysroot_libraries(prefix: Path) -> Path:
@@ -23,14 +19,3 @@ def remove_prefix_from_rpath(prefix: Path) -> None:
     """
     for specs in prefix.glob("lib/gcc/*/*/specs"):
         write_text(specs, re.sub(rf"-rpath {re.escape(str(prefix))}/lib", "", specs.read_text()))
-
-
-def add_old_glibc_python(prefix: Path) -> None:
-    """Add a copy of the prefix's Python that runs on the sysroot's glibc 2.17.
-
-    The copy names that loader itself. Unlike `ld.so --library-path`, this also holds for spawned children.
-    """
-    libraries = sysroot_libraries(prefix)
-    interpreter = shutil.copy(prefix / "bin" / "python", prefix / OLD_GLIBC_PYTHON)
-    patchelf("--set-interpreter", libraries / "ld-2.17.so", interpreter)
-    patchelf("--force-rpath", "--set-rpath", f"{libraries}:{prefix / 'lib'}", interpreter)
