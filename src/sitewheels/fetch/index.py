@@ -110,7 +110,7 @@ def _published_files(project: str) -> list[IndexFile]:
                 requires_python=link.requires_python or "",
                 yanked=link.is_yanked,
                 uploaded=link.upload_time.date().isoformat() if link.upload_time else "",
-                download=partial(network.download, link),
+                download=partial(network.download, link.normalized),
             )
         except BadInput:  # an egg, an installer or the like
             continue

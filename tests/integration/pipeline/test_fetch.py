@@ -6,20 +6,9 @@ from pathlib import Path
 
 import pytest
 from support import sitewheels
-from support.index import QUICK, serving_index, unique, write_recipe
+from support.index import QUICK, unique, write_recipe
 
 from sitewheels.util.files import sha256_of
-
-
-@pytest.fixture
-def index(tmp_path, monkeypatch):
-    with serving_index(tmp_path / "index") as index:
-        for name in [name for name in os.environ if name.startswith("PIP_") or name.lower().endswith("_proxy")]:
-            monkeypatch.delenv(name)
-        monkeypatch.setenv("PIP_CONFIG_FILE", os.devnull)
-        monkeypatch.setenv("PIP_INDEX_URL", index.url)
-        monkeypatch.setenv("SITEWHEELS_CACHE", str(tmp_path / "cache"))
-        yield index
 
 
 def built():
@@ -68,7 +57,10 @@ def test_no_network_then_network(index):
 def test_credentials_are_used_and_kept_nowhere(index):
     index.add_sdist("toy", hook="print(os.environ)")
     index.password = "hunter22"
-    assert "401" in sitewheels("build", "toy", *QUICK, expect=4).err
+    refused = sitewheels("build", "toy", *QUICK, expect=4).err
+    assert "401" in refused
+    assert "password" in refused
+    assert "--offline" not in refused
     url = index.url.replace("://", "://staff:hunter22@")
     run = sitewheels("build", "toy", *QUICK, "--json", env={"PIP_INDEX_URL": url})
     files = [file for directory in ("cache", "dist") for file in Path(directory).rglob("*") if file.is_file()]
