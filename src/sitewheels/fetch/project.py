@@ -3,8 +3,9 @@
 import tomllib
 from dataclasses import dataclass
 from importlib.metadata import PathDistribution
+from os import PathLike
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 from packaging.requirements import Requirement
 from packaging.utils import canonicalize_name
@@ -12,8 +13,9 @@ from packaging.version import InvalidVersion, Version
 
 from sitewheels.util.errors import BadInput
 from sitewheels.util.text import read_text
-from sitewheels.wheel.metadata import Metadata
+from sitewheels.wheel.metadata import Metadata, declared_requirements
 
+T = TypeVar("T")
 LEGACY_BACKEND = "setuptools.build_meta:__legacy__"
 
 
@@ -33,31 +35,68 @@ class Project:
 def read_project(root: Path, fallback_name: str) -> Project:
     if not any((root / name).is_file() for name in ("pyproject.toml", "setup.py")):
         raise BadInput(f"{fallback_name} is not a Python project: it has no pyproject.toml or setup.py")
-    pyproject = read_toml(root / "pyproject.toml")
-    project, system, tools = (pyproject.get(table, {}) for table in ("project", "build-system", "tool"))
+    pyproject = _Table(read_toml(root / "pyproject.toml"), f"pyproject.toml of {fallback_name}")
+    project, system, tools = map(pyproject.table, ("project", "build-system", "tool"))
     info = Metadata.parse((root / "PKG-INFO").read_bytes() if (root / "PKG-INFO").is_file() else b"")
     manifest = _manifest(root, tools)
-    crate = read_toml(root / manifest).get("package", {}) if manifest else {}
-    backend = system.get("build-backend", LEGACY_BACKEND)
-    requires = system.get("requires", ["setuptools", "setuptools-rust"] if manifest else ["setuptools"])
+    crate = _Table(read_toml(root / manifest) if manifest else {}, f"{manifest} of {fallback_name}").table("package")
+    backend = system.text("build-backend") or LEGACY_BACKEND
+    requires = system.texts("requires")
+    if "requires" not in system.values:
+        requires = ("setuptools", "setuptools-rust") if manifest else ("setuptools",)
     if backend.startswith("setuptools"):  # an older one asks for wheel only once it runs, when the network is off
-        requires = [*requires, "wheel"]
-    try:
-        return Project(
-            name=canonicalize_name(info.name or project.get("name") or crate.get("name") or fallback_name),
-            version=_version(info.version or project.get("version") or crate.get("version")),
-            requires_python=info.requires_python or project.get("requires-python", ""),
-            dependencies=tuple(
-                map(Requirement, info.requires_dist or project.get("dependencies") or _egg_requires(root))
-            ),
-            backend=backend,
-            backend_path=tuple(system.get("backend-path", ())),
-            build_requires=tuple(str(Requirement(each)) for each in requires),
-            manifest=manifest,
-            features=tuple(tools.get("maturin", {}).get("features", ())) if backend == "maturin" else None,
-        )
-    except ValueError as error:
-        raise BadInput(f"{fallback_name} has invalid metadata", why=str(error)) from error
+        requires = (*requires, "wheel")
+    for text in requires:
+        if not declared_requirements([text]):
+            raise BadInput(f"{system.file}: {text!r} in build-system.requires is not a requirement")
+    return Project(
+        name=canonicalize_name(info.name or project.text("name") or crate.text("name") or fallback_name),
+        version=_version(info.version or project.text("version") or crate.values.get("version")),
+        requires_python=info.requires_python or project.text("requires-python"),
+        dependencies=tuple(
+            declared_requirements(info.requires_dist or project.texts("dependencies") or _egg_requires(root))
+        ),
+        backend=backend,
+        backend_path=system.texts("backend-path"),
+        build_requires=tuple(map(str, declared_requirements(requires))),
+        manifest=manifest,
+        features=_maturin_features(tools) if backend == "maturin" else None,
+    )
+
+
+@dataclass(frozen=True)
+class _Table:
+    """A table of a package's TOML file. A value of the wrong type is an error that names its key."""
+
+    values: dict[str, Any]
+    file: str
+    prefix: str = ""
+
+    def table(self, key: str) -> "_Table":
+        return _Table(self._value(key, dict, "a table"), self.file, f"{self.prefix}{key}.")
+
+    def tables(self, key: str) -> list["_Table"]:
+        return [_Table(each, self.file, f"{self.prefix}{key}.") for each in self.items(key, dict, "tables")]
+
+    def text(self, key: str) -> str:
+        return self._value(key, str, "a string")
+
+    def texts(self, key: str) -> tuple[str, ...]:
+        return tuple(self.items(key, str, "strings"))
+
+    def items(self, key: str, kind: type[T], plural: str) -> list[T]:
+        found = self._value(key, list, f"a list of {plural}")
+        if not all(isinstance(each, kind) for each in found):
+            raise self._wrong(key, f"a list of {plural}")
+        return found
+
+    def _value(self, key: str, kind: type[T], description: str) -> T:
+        if not isinstance(found := self.values.get(key, kind()), kind):
+            raise self._wrong(key, description)
+        return found
+
+    def _wrong(self, key: str, description: str) -> BadInput:
+        return BadInput(f"{self.file}: {self.prefix}{key} must be {description}, not {self.values[key]!r}")
 
 
 def read_toml(path: Path) -> dict[str, Any]:
@@ -67,10 +106,15 @@ def read_toml(path: Path) -> dict[str, Any]:
         raise BadInput(f"{path.name} is not valid TOML", why=str(error)) from error
 
 
-def _manifest(root: Path, tools: dict[str, Any]) -> str:
-    extensions = tools.get("setuptools-rust", {}).get("ext-modules", [{}])
-    if named := tools.get("maturin", {}).get("manifest-path") or extensions[0].get("path"):
-        return str(named)
+def _maturin_features(tools: _Table) -> tuple[str, ...]:
+    """Return the features that are always on. The others are tables, each with a condition."""
+    return tuple(each for each in tools.table("maturin").items("features", object, "features") if isinstance(each, str))
+
+
+def _manifest(root: Path, tools: _Table) -> str:
+    paths = [extension.text("path") for extension in tools.table("setuptools-rust").tables("ext-modules")]
+    if named := tools.table("maturin").text("manifest-path") or next(iter(paths), ""):
+        return named
     # A setup.py may name any; the outermost is the one, or the workspace that holds it.
     found = (path for depth in range(4) for path in sorted(root.glob("*/" * depth + "Cargo.toml")))
     return next((str(path.relative_to(root)) for path in found), "")
@@ -83,7 +127,15 @@ def _version(text: object) -> Version | None:
         return None
 
 
+class _EggInfo(PathDistribution):
+    """An egg-info directory whose files may be in any encoding, as those that Python 2 wrote are."""
+
+    def read_text(self, filename: str | PathLike[str]) -> str:
+        path = Path(str(self._path), filename)
+        return path.read_text(encoding="utf-8", errors="replace") if path.is_file() else ""
+
+
 def _egg_requires(root: Path) -> list[str]:
     """Return the dependencies in an old sdist's egg-info, which are missing from its PKG-INFO."""
     infos = [*root.glob("*.egg-info"), *root.glob("*/*.egg-info")]
-    return (PathDistribution(infos[0]).requires or []) if infos else []
+    return (_EggInfo(infos[0]).requires or []) if infos else []
