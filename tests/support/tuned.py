@@ -53,8 +53,8 @@ def make_site(directory, site="", train=f"{LOAD}lib.churn(2000)\n"):
     return directory
 
 
-def build(site, *flags, env=None, expect=0):
-    (item,) = sitewheels("build", PROJECT, "--json", *flags, cwd=site, env=env, expect=expect).json["wheels"]
+def build(site, *flags, env=None, expect=0, project=PROJECT):
+    (item,) = sitewheels("build", project, "--json", *flags, cwd=site, env=env, expect=expect).json["wheels"]
     installed = site / "installed" / item["record"]["sha256"]
     shutil.rmtree(installed, ignore_errors=True)
     unpack(Path(item["wheel"]), installed)

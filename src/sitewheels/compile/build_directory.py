@@ -6,16 +6,15 @@ import shutil
 from dataclasses import dataclass
 from pathlib import Path
 
+from sitewheels.compile.failure import compile_error
 from sitewheels.compile.flags import Flags
 from sitewheels.compile.inputs import Inputs
 from sitewheels.compile.rust import cargo
 from sitewheels.config.context import Context
 from sitewheels.probe import protocol
 from sitewheels.util import ui
-from sitewheels.util.errors import BuildFailed
 
 SOURCE_DATE_EPOCH = "315532800"  # 1980, the earliest that a zip file can hold
-LINES_SHOWN = 20
 
 
 @dataclass(frozen=True)
@@ -40,8 +39,7 @@ class BuildDirectory:
                 log=self.context.cache.new_log(f"compile-{self.inputs.source}"),
             )  # fmt: skip
             if answer.reply["status"]:
-                why = _first_error_lines(answer.output)
-                raise BuildFailed(f"could not compile {self.inputs}", why=why, log=answer.log)
+                raise compile_error(f"could not compile {self.inputs}", self.inputs, answer.output, answer.log)
         return answer.reply
 
     def _request(self, flags: Flags, out: Path) -> protocol.CompileRequest:
@@ -54,6 +52,7 @@ class BuildDirectory:
             "backend_directory": str(self.inputs.backend),
             "jobs": stack.config.jobs,
             "portable": stack.portable,
+            "static_runtime": str(self.directory / "static") if self._links_statically else "",
             "env": self._variables(flags),
         }
 
@@ -75,10 +74,12 @@ class BuildDirectory:
             "PIP_NO_INDEX": "1",
             "PYTHONNOUSERSITE": "1",
             "PYTHONDONTWRITEBYTECODE": "1",
+            "PYTHONUNBUFFERED": "1",  # or the log is out of order
             "PYTHONUTF8": "1",
             "SOURCE_DATE_EPOCH": SOURCE_DATE_EPOCH,
             "TMPDIR": str(self.directory / "tmp"),
             **flags.env,
+            **flags.recipe_env,
         }
 
     def _lay_out(self, flags: Flags) -> None:
@@ -87,7 +88,25 @@ class BuildDirectory:
         # The copy keeps its modification times, so cargo does not compile again what it has compiled before.
         shutil.copytree(self.inputs.prepared.directory / "tree", self.directory / "tree", symlinks=True)
         (self.directory / "tmp").mkdir()
+        if self._links_statically:
+            flags = Flags(extension=(f"-Lnative={self._lay_out_static_runtime()}",)) + flags
         cargo.configure(self.directory, self.inputs, flags, self._path_remaps())
+
+    @property
+    def _links_statically(self) -> bool:
+        stack = self.inputs.stack
+        return bool(stack.toolchain.static_libstdcxx) and stack.config.rpath != "site"
+
+    def _lay_out_static_runtime(self) -> Path:
+        """Make a directory that, searched first, has the linker take libstdc++ and GCC's helper functions statically.
+
+        Old nodes lack a new GCC's libraries. The unwinder stays shared: it is not in libgcc.a, and a process needs one.
+        """
+        directory = self.directory / "static"
+        directory.mkdir()
+        (directory / "libstdc++.a").symlink_to(self.inputs.stack.toolchain.static_libstdcxx)
+        (directory / "libgcc_s.so").write_text("GROUP ( -lgcc libgcc_s.so.1 )\n")
+        return directory
 
     def _path_remaps(self) -> dict[Path, str]:
         """Return fixed names for the directories of this build, so that their real paths do not reach the binary."""
@@ -97,14 +116,3 @@ class BuildDirectory:
             self.inputs.prepared.directory: "/build",
             self.directory: "/build",
         }
-
-
-def _first_error_lines(output: str) -> str:
-    """Return the lines from a build's first error on, or its last lines if no line is marked as an error.
-
-    The backend's own traceback, which comes last, only says that cargo failed.
-    """
-    lines = [line for line in output.splitlines() if not re.match(r"\s+(Compiling|Running) ", line)]
-    first = next((at for at, line in enumerate(lines) if re.match(r"error(\[E\d+\])?:", line)), None)
-    shown = lines[-LINES_SHOWN:] if first is None else lines[first : first + LINES_SHOWN]
-    return "\n".join(line[:300] for line in shown)

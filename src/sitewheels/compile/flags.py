@@ -11,8 +11,8 @@ from sitewheels.platform.cpu import CpuLevel
 from sitewheels.util.errors import BadInput
 
 # Instruction sets, and LTO, whose objects rustc cannot link.
-_MACHINE_SPECIFIC = re.compile(
-    r"-m(arch|tune|cpu)=.*|-m(avx|sse[34]|ssse3|fma|bmi|amx|f16c|popcnt|lzcnt|movbe).*|-a?x[A-Z].*|-flto.*"
+MACHINE_SPECIFIC = re.compile(
+    r"-m(arch|tune|cpu)=.*|-m(avx|sse[34]|ssse3|fma|bmi|amx|f16c|popcnt|lzcnt|movbe|v?aes|v?pclmul|sha|gfni|adx|abm|cx16).*|-a?x[A-Z].*|-flto.*"
     r"|-Ctarget-(cpu|feature)=.*"
 )
 _GCC_NAMES = {"pni": "sse3", "sse4_1": "sse4.1", "sse4_2": "sse4.2", "lahf_lm": "sahf", "bmi1": "bmi", "abm": "lzcnt"}
@@ -28,13 +28,15 @@ class Flags:
     cxx: tuple[str, ...] = ()
     ld: tuple[str, ...] = ()  # for C extensions
     env: Mapping[str, str] = field(default_factory=dict)
+    recipe_env: Mapping[str, str] = field(default_factory=dict)  # may hold secrets, so only its names are recorded
 
     def __add__(self, more: "Flags") -> "Flags":
-        lists = {name: value + getattr(more, name) for name, value in vars(self).items() if name != "env"}
-        return Flags(**lists, env={**self.env, **more.env})
+        lists = {name: value + getattr(more, name) for name, value in vars(self).items() if isinstance(value, tuple)}
+        return Flags(**lists, env={**self.env, **more.env}, recipe_env={**self.recipe_env, **more.recipe_env})
 
     def for_record(self) -> dict[str, tuple[str, ...]]:
-        shown = {**vars(self), "env": tuple(f"{name}={value}" for name, value in self.env.items())}
+        variables = (*(f"{name}={value}" for name, value in self.env.items()), *self.recipe_env)
+        shown = {**vars(self), "env": variables, "recipe_env": ()}
         return {name: value for name, value in shown.items() if value}
 
 
@@ -47,7 +49,7 @@ def flags_for(inputs: Inputs) -> Flags:
     # Not `-s` for Rust: GCC would put it before rustc's own --strip-debug, and the last one wins.
     flags += Flags(extension=("-Clink-arg=-Wl,--strip-all",), ld=("-s",))
     for rule in inputs.rules:
-        flags += Flags(rust=rule.rustflags, c=rule.cflags, env=rule.env)
+        flags += Flags(rust=rule.rustflags, c=rule.cflags, recipe_env=rule.env)
     return flags
 
 
@@ -57,7 +59,7 @@ def inherited_flags(variables: Mapping[str, str]) -> Flags:
     def portable(*names: str) -> tuple[str, ...]:
         text = re.sub(r"(-C|--codegen)[ =]+", "-C", " ".join(variables.get(name, "") for name in names))
         try:
-            return tuple(word for word in shlex.split(text) if not _MACHINE_SPECIFIC.fullmatch(word))
+            return tuple(word for word in shlex.split(text) if not MACHINE_SPECIFIC.fullmatch(word))
         except ValueError as error:
             raise BadInput(f"cannot read the stack's {' or '.join(names)}", why=str(error)) from error
 

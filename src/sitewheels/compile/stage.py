@@ -10,13 +10,14 @@ from sitewheels.compile import profiles
 from sitewheels.compile.build_directory import BuildDirectory
 from sitewheels.compile.flags import Flags, flags_for
 from sitewheels.compile.inputs import Inputs
+from sitewheels.compile.rust.package_config import package_configs
 from sitewheels.config.context import Context
 from sitewheels.fetch.backend import backend_versions
 from sitewheels.fetch.crates import Crate
 from sitewheels.platform.tags import pythons_accepting
 from sitewheels.util.cache_kinds import BUILDS, COMPILED
 from sitewheels.util.errors import BuildFailed, redact
-from sitewheels.util.files import key_of, sha256_of, write_json
+from sitewheels.util.files import key_of, write_json
 from sitewheels.wheel.compatibility import DeclaredWheel, fits_python
 from sitewheels.wheel.name import parse_name
 from sitewheels.wheel.record import CONVERTER, Build
@@ -75,7 +76,6 @@ def _keys(context: Context, inputs: Inputs) -> tuple[str, str]:
     """Return two cache keys: one of what all Pythons of a build share, and one of what is this Python's own."""
     toolchain, platform = inputs.stack.toolchain, inputs.stack.toolchain.platform
     modules = tuple(name for name in toolchain.modules if not name.lower().startswith("python"))
-    cargo_configs = [file for directory in context.cache.root.parents for file in directory.glob(".cargo/config*")]
     shared = key_of(
         inputs.prepared.directory.name,
         inputs.prepared.crates.lock_sha256,
@@ -83,7 +83,6 @@ def _keys(context: Context, inputs: Inputs) -> tuple[str, str]:
         inputs.stack.definition,
         flags_for(inputs),
         profiles.profile_key(context, inputs),
-        [sha256_of(file) for file in cargo_configs],  # cargo reads them too, and cannot be told not to
     )
     own = key_of(platform.executable, platform.observed_markers, platform.python, backend_versions(inputs.backend))
     return f"{inputs.source.project.name}-{shared}", own
@@ -101,7 +100,7 @@ def _compile(context: Context, inputs: Inputs, out: Path) -> None:
         crates = [crate for crate in inputs.prepared.crates.locked if (crate.name, crate.version) in used]
         compiled = Compiled(
             Path(report["wheel"]),
-            _describe(context, inputs, out.name, flags, time.monotonic() - started),
+            _describe(context, inputs, out.name, flags, report["left_out"], time.monotonic() - started),
             (*crates, *profiles.added_crates(inputs)),
             report["libraries"],
         )
@@ -115,7 +114,7 @@ def _load(directory: Path) -> Compiled:
     return replace(compiled, wheel=directory / compiled.wheel)
 
 
-def _describe(context: Context, inputs: Inputs, key: str, flags: Flags, seconds: float) -> Build:
+def _describe(context: Context, inputs: Inputs, key: str, flags: Flags, left_out: list[str], seconds: float) -> Build:
     toolchain = inputs.stack.toolchain
     tools = {
         "rustc": toolchain.rustc.version,
@@ -132,13 +131,20 @@ def _describe(context: Context, inputs: Inputs, key: str, flags: Flags, seconds:
     changes = [rule.why for rule in inputs.rules if rule.edits or rule.patches or rule.rustflags or rule.cflags]
     locks = {"recipe": ["Cargo.lock from the recipe"], "resolved": ["Cargo.lock resolved when it was fetched"]}
     lock = locks.get(inputs.prepared.crates.lock_origin, [])
+    configs = package_configs(inputs)
+    left_out = [*left_out, *(word for config in configs for word in config.left_out)]
+    if left_out:
+        changes.append(f"left out of the package's settings, since --cpu chooses the processor: {' '.join(left_out)}")
+    cargo_settings = [f"{config.name}: {'.'.join(key)}" for config in configs for key in config.settings]
+    cargo_settings += [name for name in toolchain.flags if name.startswith("CARGO_")]
+    recorded = {**flags.for_record(), "cargo": tuple(cargo_settings)}
     return Build(
         key=key,
         stack=inputs.stack.name,
         python=inputs.python,
         profile=inputs.profile,
         toolchain={name: value for name, value in tools.items() if value},
-        flags={name: tuple(map(redact, words)) for name, words in flags.for_record().items()},
+        flags={name: tuple(map(redact, words)) for name, words in recorded.items() if words},
         deviations=(*lock, *changes, *profiles.deviations(context, inputs)),
         seconds={"compile": round(seconds, 1)},
     )

@@ -1,4 +1,4 @@
-"""Processor architectures, and what ELF, conda-forge and Rust call each of them."""
+"""Processor architectures, and what ELF and conda-forge call each of them."""
 
 import os
 from dataclasses import dataclass
@@ -9,14 +9,13 @@ class _Names(NamedTuple):
     elf_machine: int
     conda_subdir: str
     conda_triple: str
-    rust_baseline_cpu: str
 
 
 # The architectures whose ELF files sitewheels can read: all are 64-bit and little-endian.
 _SUPPORTED = {
-    "x86_64": _Names(62, "linux-64", "x86_64-conda-linux-gnu", "x86-64"),
-    "aarch64": _Names(183, "linux-aarch64", "aarch64-conda-linux-gnu", "generic"),
-    "ppc64le": _Names(21, "linux-ppc64le", "powerpc64le-conda-linux-gnu", "ppc64le"),
+    "x86_64": _Names(62, "linux-64", "x86_64-conda-linux-gnu"),
+    "aarch64": _Names(183, "linux-aarch64", "aarch64-conda-linux-gnu"),
+    "ppc64le": _Names(21, "linux-ppc64le", "powerpc64le-conda-linux-gnu"),
 }
 
 
@@ -53,13 +52,8 @@ class Architecture:
         return self._names.conda_triple
 
     @property
-    def rust_baseline_cpu(self) -> str:
-        """The value of rustc's `target-cpu` that every processor of this architecture runs."""
-        return self._names.rust_baseline_cpu
-
-    @property
     def _names(self) -> _Names:
-        usual = _Names(0, f"linux-{self.name}", f"{self.name}-conda-linux-gnu", "generic")
+        usual = _Names(0, f"linux-{self.name}", f"{self.name}-conda-linux-gnu")
         return _SUPPORTED.get(self.name, usual)
 
 

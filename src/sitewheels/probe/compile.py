@@ -15,6 +15,7 @@ import sysconfig
 import tempfile
 import zipfile
 
+from . import compilers
 from .facts import loaded_files, node
 from .protocol import CompileReply, CompileRequest
 from .resources import compile_jobs
@@ -45,6 +46,7 @@ def main(request: CompileRequest) -> CompileReply:
         "PYTHONPATH": os.path.join(backend, "lib"),
         "RUSTC_WRAPPER": _write_wrapper(work),
     }
+    env.update(compilers.wrap(os.path.join(work, "bin"), env, request["static_runtime"], request["portable"]))
     if not os.path.exists(os.path.join(sysconfig.get_path("include"), "crypt.h")) and request["portable"]:
         env["CPATH"] = os.path.dirname(sysconfig.get_path("include"))  # Python 3.8's headers need crypt.h from there
     os.nice(NICENESS)
@@ -54,14 +56,15 @@ def main(request: CompileRequest) -> CompileReply:
     status = subprocess.call(hook, cwd=os.path.join(work, "tree"), env=env)
     wheels = glob.glob(os.path.join(glob.escape(out), "*.whl"))
     if status or not wheels:
-        return {"status": status or 1, "wheel": "", "crates": [], "libraries": {}}
+        return {"status": status or 1, "wheel": "", "crates": [], "libraries": {}, "left_out": []}
     compiled = _compiled(work)
-    directories = [directory for _, _, searched in compiled for directory in searched]
+    directories = [directory for _, _, searched, _ in compiled for directory in searched]
     return {
         "status": 0,
         "wheel": os.path.basename(wheels[0]),
-        "crates": [list(crate) for crate in sorted({(name, version) for name, version, _ in compiled})],
+        "crates": [list(crate) for crate in sorted({(name, version) for name, version, _, _ in compiled})],
         "libraries": copy_libraries(wheels[0], directories, os.path.join(out, "libraries")),
+        "left_out": sorted({flag for _, _, _, dropped in compiled for flag in dropped}),
     }
 
 
@@ -73,9 +76,7 @@ def _write_wrapper(work: str) -> str:
     script = shutil.copy(os.path.join(os.path.dirname(__file__), "rustc_wrapper.py"), work)
     command = shlex.join([sys.executable, "-ISB", script, os.path.join(work, "rustc.json")])
     path = os.path.join(work, "rustc-wrapper")
-    with open(path, "w", encoding="utf-8") as file:
-        file.write(f'#!/bin/sh\nexec {command} "$@"\n')
-    os.chmod(path, 0o755)
+    compilers.write_script(path, f'exec {command} "$@"')
     return path
 
 
@@ -101,7 +102,7 @@ def _map_ids(user: int, group: int) -> bool:
     return True
 
 
-def _compiled(work: str) -> list[tuple[str, str, list[str]]]:
+def _compiled(work: str) -> list[tuple[str, str, list[str], list[str]]]:
     try:
         with open(os.path.join(work, "compiled.jsonl"), encoding="utf-8") as file:
             return [json.loads(line) for line in file]

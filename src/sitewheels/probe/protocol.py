@@ -68,6 +68,7 @@ class CompileRequest(TypedDict):
     backend_directory: str
     jobs: int | None
     portable: bool
+    static_runtime: str  # a directory for the linker to search first, or empty
     env: dict[str, str]
 
 
@@ -76,6 +77,7 @@ class CompileReply(TypedDict):
     wheel: str
     crates: list[list[str]]  # the name and version of each crate that went into the wheel
     libraries: dict[str, str]  # the directory of each library that the wheel needs, by soname
+    left_out: list[str]  # the package's flags for rustc that would have chosen a processor
 
 
 class RunRequest(TypedDict):

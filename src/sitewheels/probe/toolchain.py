@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import re
 import shlex
 import shutil
 import subprocess
@@ -10,7 +11,7 @@ import subprocess
 from . import facts
 from .protocol import NoArguments, ToolchainFacts, ToolFacts
 
-FLAG_VARIABLES = ("RUSTFLAGS", "CFLAGS", "CXXFLAGS", "CPPFLAGS", "LDFLAGS")
+FLAG_VARIABLES = re.compile(r"(RUST|C|CXX|CPP|LD)FLAGS|CARGO_(PROFILE|UNSTABLE)_.*")
 
 
 def main(request: NoArguments) -> ToolchainFacts:
@@ -30,7 +31,9 @@ def main(request: NoArguments) -> ToolchainFacts:
         "libc": _library(cc["path"], "libc.so.6"),
         "static_libstdcxx": _library(cxx["path"], "libstdc++.a"),
         "modules": [name for name in os.environ.get("LOADEDMODULES", "").split(":") if name],
-        "flags": {name: os.environ[name] for name in FLAG_VARIABLES if os.environ.get(name)},
+        "flags": {
+            name: value for name, value in sorted(os.environ.items()) if value and FLAG_VARIABLES.fullmatch(name)
+        },
         "facts": facts.main({}),
     }
 

@@ -16,7 +16,7 @@ class CacheKind:
     pruned_whole: bool = False  # its entries depend on each other
 
 
-_COMPILE_CODE = ("compile", "probe/compile.py", "probe/rustc_wrapper.py")
+_COMPILE_CODE = ("compile", "probe/compile.py", "probe/compilers.py", "probe/rustc_wrapper.py")
 _LOWERING_CODE = ("elf", "repair/lowering.py", "repair/data")
 
 BUILDS = CacheKind("builds", "compiled crates, kept for the next Python", _COMPILE_CODE)

@@ -1,12 +1,15 @@
 """--cpu, on processors that qemu emulates."""
 
+import shutil
 import signal
 import sys
 
 import pytest
 from support import require, sitewheels
-from support.tuned import build, make_site
+from support.tuned import PROJECT, build, make_site
+from support.wheels import write
 
+from sitewheels.config.context import open_context
 from sitewheels.platform.cpu import CpuLevel
 
 pytestmark = [pytest.mark.network, pytest.mark.qemu]
@@ -88,3 +91,29 @@ def test_a_target_that_has_the_level_is_accepted(site, v3):
 def test_no_inherited_flag_reaches_a_generic_wheel(site):
     generic = build_for(site, "generic", "--stack=native", env=NATIVE)
     assert generic.output(f"lib.churn(100)\n{LEVELS}", emulated("v1")) == "111"
+
+
+PACKAGE_CONFIG = """
+[build]
+rustflags = ["-C", "target-feature=+avx2", "--codegen=target-cpu=haswell", "--cfg", "kept"]
+rustc-workspace-wrapper = "false"
+
+[env]
+CXXFLAGS = { value = "-O1 -march=haswell", force = true }
+HOST_CFLAGS = "-mavx2"
+"""
+
+
+def test_no_cargo_configuration_raises_the_level_or_goes_unrecorded(site, tmp_path):
+    project = shutil.copytree(PROJECT, tmp_path / "project")
+    write(project / ".cargo/config.toml", PACKAGE_CONFIG)
+    with (project / "src/lib.rs").open("a") as file:
+        file.write('#[cfg(any(panic = "abort", not(kept)))]\ncompile_error!("the wrong configuration");\n')
+    write(tmp_path / "home/.cargo/config.toml", '[profile.release]\npanic = "abort"\n')
+    cache = tmp_path / "home/cache"
+    cache.mkdir()
+    (cache / "conda").symlink_to(open_context().cache.root / "conda")
+    built = build_for(site, "generic", project=project, env={"SITEWHEELS_CACHE": cache})
+    assert built.output(f"lib.churn(100)\n{LEVELS}", emulated("v1")) == "111"
+    assert "-Ctarget-feature=+avx2" in " ".join(built.record["build"]["deviations"])
+    assert ".cargo/config.toml: build.rustflags" in built.record["build"]["flags"]["cargo"]

@@ -58,6 +58,23 @@ def test_failure_shows_the_first_error_and_the_log():
     assert "chatter" in Path(re.search("Full log: (.*)", run.err)[1]).read_text()
 
 
+@pytest.mark.parametrize(
+    ("hook", "cause"),
+    [
+        ("(lambda: (lambda: (lambda: (lambda: out.cython_sources)())())())()", "AttributeError: 'str' object has no"),
+        ("subprocess.check_call('absent-cmake; seq 50; exit 1', shell=True)", "absent-cmake: not found"),
+        (
+            "print('a.c:1:2: error: a feature test\\n' + 'line\\n' * 50); raise OSError('the cause')",
+            "OSError: the cause",
+        ),
+    ],
+)
+def test_failure_shows_the_line_that_says_why(hook, cause):
+    why = build(make_project("toy", hook=hook), expect=4)["error"]["why"]
+    assert cause in why
+    assert 'File "' not in why
+
+
 def test_wheel_that_fails_its_smoke_test_is_not_published():
     assert build(make_project("toy", code="raise ImportError('no')"), expect=1)["status"] == 1
     sitewheels("publish", expect=1)

@@ -83,7 +83,7 @@ def test_a_cpu_runs_its_own_level_and_those_below():
 def test_architectures():
     assert Architecture.of_elf_machine(62) == X86_64
     assert Architecture.of_elf_machine(22) is None
-    assert (X86_64.conda_subdir, X86_64.rust_baseline_cpu) == ("linux-64", "x86-64")
+    assert X86_64.conda_subdir == "linux-64"
     assert Architecture("ppc64le").conda_triple == "powerpc64le-conda-linux-gnu"
     assert not Architecture("s390x").supported
 

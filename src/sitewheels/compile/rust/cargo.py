@@ -8,6 +8,7 @@ from packaging.version import Version
 
 from sitewheels.compile.flags import Flags
 from sitewheels.compile.inputs import Inputs
+from sitewheels.compile.rust.package_config import package_configs
 from sitewheels.environments.stacks import Toolchain
 from sitewheels.fetch.crates import Prepared
 from sitewheels.platform.architecture import X86_64
@@ -18,12 +19,14 @@ def configure(directory: Path, inputs: Inputs, flags: Flags, path_remaps: Mappin
     """Write cargo's configuration, and the settings that probe/rustc_wrapper.py reads."""
     toolchain = inputs.stack.toolchain
     write_text(directory / ".cargo" / "config.toml", _vendoring_config(inputs.prepared))
+    for config in package_configs(inputs):
+        if config.left_out:
+            write_text(directory / "tree" / config.name, config.text())
     remaps = [f"--remap-path-prefix={path}={name}" for path, name in path_remaps.items()]
     settings = {
-        "baseline": [toolchain.platform.architecture.rust_baseline_cpu],
         "every": linker_flags(toolchain),
         "target": [*remaps, *flags.rust],
-        "extension": [*_static_libstdcxx_flags(directory, inputs), *flags.extension],
+        "extension": flags.extension,
     }
     write_json(directory / "rustc.json", settings)
 
@@ -38,6 +41,11 @@ def variables(directory: Path, toolchain: Toolchain) -> dict[str, str]:
         "CARGO_INCREMENTAL": "0",
         "CARGO_TERM_COLOR": "never",
         "RUSTUP_TOOLCHAIN": toolchain.rust_sysroot,  # wins over a rust-toolchain file in any directory above
+        # These two win over a configuration file, which could name a program that adds flags behind our wrapper.
+        "RUSTC": toolchain.rustc.path or "rustc",
+        "RUSTC_WORKSPACE_WRAPPER": "",
+        # cargo reads .cargo/config.toml in every directory above, such as the user's home. Only this stops it.
+        "__CARGO_TEST_ROOT": str(directory),
         "MATURIN_NO_INSTALL_RUST": "1",
     }
 
@@ -49,19 +57,6 @@ def linker_flags(toolchain: Toolchain) -> list[str]:
     if toolchain.rust_version >= Version("1.90") and toolchain.platform.architecture == X86_64:
         flags.append("-Clinker-features=-lld")
     return flags
-
-
-def _static_libstdcxx_flags(directory: Path, inputs: Inputs) -> list[str]:
-    """Make the extension link libstdc++ statically, since old nodes lack a new GCC's.
-
-    The linker takes a library from the first directory that has it, so a directory with only the archive goes first.
-    """
-    archive = inputs.stack.toolchain.static_libstdcxx
-    if not archive or inputs.stack.config.rpath == "site":
-        return []
-    (directory / "static").mkdir()
-    (directory / "static" / "libstdc++.a").symlink_to(archive)
-    return [f"-Lnative={directory / 'static'}"]
 
 
 def _vendoring_config(prepared: Prepared) -> str:
