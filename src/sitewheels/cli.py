@@ -8,10 +8,15 @@ import os
 import signal
 import sys
 from collections.abc import Collection, Mapping, Sequence
+from contextlib import closing, suppress
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from sitewheels import __version__
-from sitewheels.util.errors import INTERRUPTED, SitewheelsError, as_error, nearest
+from sitewheels.util.errors import INTERRUPTED, SitewheelsError, Unusable, as_error, nearest
+
+if TYPE_CHECKING:
+    from sitewheels.commands.outcome import Outcome
 
 JSON_FORMAT = 1
 
@@ -36,6 +41,7 @@ COMMANDS = {
 
 def main(argv: Sequence[str] | None = None) -> int:
     """Run one command line and return its exit status."""
+    _open_closed_streams()
     words = list(sys.argv[1:] if argv is None else argv)
     completing = "_ARGCOMPLETE" in os.environ
     parser = make_parser(COMMANDS if completing else words[:1])
@@ -52,9 +58,13 @@ def main(argv: Sequence[str] | None = None) -> int:
     except KeyboardInterrupt:
         print("interrupted", file=sys.stderr)
         return INTERRUPTED
-    except BrokenPipeError:  # `| head`
+    except OSError as error:  # standard output is a pipe that has closed, as after `| head`, or a file on a full disk
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
-        return 128 + signal.SIGPIPE
+        if isinstance(error, BrokenPipeError):
+            return 128 + signal.SIGPIPE
+        with suppress(OSError):
+            print(f"error: cannot write the output: {error.strerror}", file=sys.stderr)
+        return Unusable.status
 
 
 def make_parser(in_full: Collection[str]) -> argparse.ArgumentParser:
@@ -74,14 +84,48 @@ def make_parser(in_full: Collection[str]) -> argparse.ArgumentParser:
     return parser
 
 
-def _run(args: argparse.Namespace) -> int:
+def _open_closed_streams() -> None:
+    """Put /dev/null in place of closed standard streams. Else the next files that we open would take their numbers."""
+    for name, mode in (("stdin", "r"), ("stdout", "w"), ("stderr", "w")):
+        if getattr(sys, name) is None:
+            setattr(sys, name, open(os.devnull, mode))  # noqa: SIM115
+
+
+def _expand_paths(args: argparse.Namespace) -> None:
+    """Expand `~` in every path, which a shell does not do in `--out=~/wheels`, or for a user that it does not know."""
+    from sitewheels.util.files import expand_home
+
+    for name, value in vars(args).items():
+        if isinstance(value, Path):
+            setattr(args, name, expand_home(value))
+        elif isinstance(value, list):
+            setattr(args, name, [expand_home(each) if isinstance(each, Path) else each for each in value])
+
+
+def _dispatch(args: argparse.Namespace) -> "Outcome":
     from sitewheels.config.context import open_context
-    from sitewheels.util import ui
     from sitewheels.util.process import interruptible
+    from sitewheels.util.redaction import forget_values
+
+    forget_values()
+    _expand_paths(args)
+    with interruptible():
+        context = open_context(args.site, offline=getattr(args, "offline", False))
+        with closing(context.cache):
+            try:
+                outcome: Outcome = args.run(args, context)
+            except PermissionError as error:
+                if Path(str(error.filename)).is_relative_to(context.cache.root):
+                    raise context.cache.unwritable(error) from error
+                raise
+    return outcome
+
+
+def _run(args: argparse.Namespace) -> int:
+    from sitewheels.util import ui
 
     try:
-        with interruptible():
-            outcome = args.run(args, open_context(args.site, offline=getattr(args, "offline", False)))
+        outcome = _dispatch(args)
     except (SitewheelsError, OSError) as raised:
         from sitewheels.explain.matcher import explained
 
@@ -99,4 +143,5 @@ def _run(args: argparse.Namespace) -> int:
 
 
 def _print_json(command: str, status: int, document: Mapping[str, object]) -> None:
-    print(json.dumps({"format": JSON_FORMAT, "command": command, "status": status, **document}, indent=1, default=str))
+    whole = {"format": JSON_FORMAT, "command": command, "status": status, **document}
+    print(json.dumps(whole, indent=1, default=str), flush=True)

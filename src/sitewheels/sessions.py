@@ -10,6 +10,7 @@ from pathlib import Path
 import nox
 
 from sitewheels.cli import COMMANDS
+from sitewheels.util.process import if_killed
 
 # Runs this copy of the package, which a checkout's noxfile imports without installing it.
 _START = f"import sys; sys.path.append({str(Path(__file__).parents[1])!r}); import sitewheels.__main__"
@@ -46,7 +47,10 @@ def _session(name: str, source: Path | None) -> Callable[[nox.Session], None]:
 
 def _call(command: Sequence[str], directory: str) -> int:
     """Run a command and return its exit status. Keep waiting when interrupted, since it may have jobs to cancel."""
-    with subprocess.Popen(command, cwd=directory) as child:
+    with (
+        subprocess.Popen(command, cwd=directory) as child,
+        if_killed(["/bin/sh", "-c", 'kill "$1"', "sh", str(child.pid)]),
+    ):
         # Ctrl-C reaches it from the terminal; a second interrupt would cut its cleaning up short.
         interrupt = signal.signal(signal.SIGINT, lambda *_: None)
         terminate = signal.signal(signal.SIGTERM, lambda *_: child.terminate())

@@ -26,8 +26,11 @@ def run(args: argparse.Namespace, context: Context) -> Outcome:
     lines, pruned = [], 0
     if args.prune:
         chosen = [kind for kind in kinds if args.all or args.kinds or not kind.needs_network]
-        pruned = prune(cache, chosen, args.older_than or 0)
+        outcome = prune(cache, chosen, args.older_than or 0)
+        pruned = outcome.deleted
         lines.append(f"Pruned {pruned} entries.")
+        if outcome.in_use:
+            lines.append(f"Kept {outcome.in_use} that running commands are using.")
     used = sizes(cache, kinds)
     rows = [[kind.name, ui.size(size), kind.description] for kind, size in used.items()]
     lines += [str(cache.root), table(["kind", "size", "holds"], [*rows, ["total", ui.size(sum(used.values())), ""]])]

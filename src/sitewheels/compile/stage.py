@@ -16,6 +16,7 @@ from sitewheels.fetch.backend import backend_versions
 from sitewheels.fetch.crates import Crate
 from sitewheels.platform.tags import pythons_accepting
 from sitewheels.util.cache_kinds import BUILDS, COMPILED
+from sitewheels.util.cache_pruning import delete_with
 from sitewheels.util.errors import BuildFailed, redact
 from sitewheels.util.files import key_of, write_json
 from sitewheels.wheel.compatibility import DeclaredWheel, fits_python
@@ -90,7 +91,8 @@ def _keys(context: Context, inputs: Inputs) -> tuple[str, str]:
 
 def _compile(context: Context, inputs: Inputs, out: Path) -> None:
     build_directory, started = build_directory_for(context, inputs), time.monotonic()
-    with context.cache.lock(BUILDS, build_directory.directory.name):
+    delete_with(context.cache, inputs.source.root.parent, build_directory.directory)
+    with context.cache.workspace(BUILDS, build_directory.directory):
         try:
             flags, report = profiles.compile_with_profile(build_directory, flags_for(inputs), out)
         except (BuildFailed, OSError):  # a full disk may have cut files short

@@ -6,6 +6,7 @@ from pathlib import Path
 
 from sitewheels.config.site import Site, load_site
 from sitewheels.util.cache import Cache
+from sitewheels.util.files import expand_home
 
 
 @dataclass(frozen=True)
@@ -18,6 +19,6 @@ class Context:
 def open_context(site_file: Path | None = None, *, offline: bool = False) -> Context:
     """Load the site file and locate the cache."""
     site = load_site(site_file)
-    default = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "sitewheels"
+    default = Path(os.environ.get("XDG_CACHE_HOME") or "~/.cache") / "sitewheels"
     root = Path(os.environ.get("SITEWHEELS_CACHE") or site.settings.cache or default)
-    return Context(site, Cache(root.expanduser().resolve()), offline)
+    return Context(site, Cache(Path(os.path.realpath(expand_home(root)))), offline)

@@ -15,6 +15,7 @@ class Command:
     paths: tuple[Path, ...] = ()  # what else it must be able to see
     timeout: float | None = None  # for running; time in a queue does not count
     heavy: bool = False  # a compile or a test, which needs the configured resources, and not a short probe task
+    private_files: tuple[tuple[Path, str], ...] = ()  # with their text; written just before it runs, and never shown
 
     def prefixed(self, *prefix: str) -> "Command":
         """Return the command with these words in front of its arguments."""

@@ -13,9 +13,10 @@ from sitewheels.environments.environment import Environment
 from sitewheels.environments.images import find_image
 from sitewheels.environments.layers.container import Container, find_runtime, split_modules
 from sitewheels.environments.layers.modules import Modules
-from sitewheels.environments.layers.variables import ALLOWED, AllowList, Variables
+from sitewheels.environments.layers.variables import ALLOWED, AllowList, SiteVariables
 from sitewheels.environments.runners.registry import runner_for
 from sitewheels.platform.python import PythonVersion
+from sitewheels.util.redaction import hide_values
 
 
 def compose(
@@ -37,7 +38,9 @@ def compose(
     runner = runner_for(config)
     layers: list[Layer] = []
     if config.env:
-        layers.append(Variables({name: value.replace("{python}", str(python)) for name, value in config.env.items()}))
+        values = {name: value.replace("{python}", str(python)) for name, value in config.env.items()}
+        hide_values(values)
+        layers.append(SiteVariables(values))
     layers += base
     modules = tuple(name.replace("{python}", str(python)) for name in split_modules(config)[1])
     if not config.container:

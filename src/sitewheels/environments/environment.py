@@ -1,6 +1,7 @@
 """An environment: layers that wrap a command, and a runner that starts it."""
 
 import json
+import os
 import re
 import shutil
 from collections.abc import Callable, Iterator, Mapping, Sequence
@@ -17,6 +18,7 @@ from sitewheels.util import ui
 from sitewheels.util.cache import Cache
 from sitewheels.util.errors import Unusable
 from sitewheels.util.process import Completed, Transcript
+from sitewheels.util.redaction import redact
 from sitewheels.util.ui import Step
 
 SHORT_TASK_TIMEOUT_SECONDS = 300
@@ -27,7 +29,7 @@ LAYER_MESSAGE = re.compile(r"^sitewheels-(error|hint|warning): (.*)$", re.MULTIL
 @dataclass(frozen=True)
 class ProbeAnswer(Generic[Reply]):
     reply: Reply
-    output: str
+    output: str  # redacted
     log: Path
 
 
@@ -78,7 +80,7 @@ class Environment:
             command = self.command(task.name, directory, paths, timeout, heavy)
             done = self._run(command, Transcript(log, on_line), step)
             try:
-                return ProbeAnswer(json.loads((directory / "result.json").read_bytes()), done.output, log)
+                return ProbeAnswer(json.loads((directory / "result.json").read_bytes()), redact(done.output), log)
             except (FileNotFoundError, ValueError):
                 ending = f"no answer in {timeout:g} s" if done.timed_out else f"exit status {done.status}"
                 raise Unusable(f"{self.label} cannot be used ({ending})", why=done.tail(), log=log) from None
@@ -113,7 +115,12 @@ class Environment:
         return command
 
     def _run(self, command: Command, transcript: Transcript, step: Step | None) -> Completed:
+        for file, text in command.private_files:
+            file.touch(0o600)
+            file.write_bytes(os.fsencode(text))
         done = self.runner.run(command, transcript, step)
+        if command.heavy:
+            self.cache.check_entries_in_use()
         messages = dict(LAYER_MESSAGE.findall(done.output))
         if "warning" in messages and command.heavy:
             ui.warn(f"{self.label}: {messages['warning']}")

@@ -20,7 +20,8 @@ from sitewheels.fetch.project import read_toml
 from sitewheels.fetch.source import Source
 from sitewheels.util import ui
 from sitewheels.util.cache_kinds import PINS, PREPARED
-from sitewheels.util.errors import BadInput, BuildFailed, missing_offline
+from sitewheels.util.cache_pruning import delete_with
+from sitewheels.util.errors import BadInput, BuildFailed
 from sitewheels.util.files import key_of, replacing, sha256_of, write_json
 from sitewheels.util.text import read_text
 
@@ -65,17 +66,51 @@ def prepare(context: Context, source: Source, rules: Sequence[Rule], rust: Versi
         names += context.cache.names(PREPARED, f"{name}-rust*")
     directory = next(filter(None, (context.cache.find(PREPARED, each) for each in names)), None)
     if not directory:
-        if context.offline and source.project.manifest:
-            raise missing_offline(f"the crates of {source}")
         with context.cache.scratch("prepare") as work:
-            crates = _prepare(context, source, rules, pinned, rust, work)
+            if context.offline and source.project.manifest:
+                crates = _take_over(context, source, rules, name, work)
+            else:
+                crates = _prepare(context, source, rules, pinned, rust, work)
+            context.cache.check_entries_in_use()
             write_json(work / "crates.json", cattrs.unstructure(crates))
             if crates.lock_origin == "resolved":
                 name += f"-rust{rust}"
             directory = context.cache.entry(
                 PREPARED, name, lambda to: [shutil.move(each, to) for each in work.iterdir()]
             )
-    return Prepared(directory, cattrs.structure(json.loads((directory / "crates.json").read_bytes()), Crates))
+    delete_with(context.cache, source.root.parent, directory)
+    return Prepared(directory, _read_crates(directory))
+
+
+def _read_crates(directory: Path) -> Crates:
+    return cattrs.structure(json.loads((directory / "crates.json").read_bytes()), Crates)
+
+
+def _take_over(context: Context, source: Source, rules: Sequence[Rule], name: str, work: Path) -> Crates:
+    """Prepare a source offline, with the lock and crates that another release of sitewheels fetched for it."""
+    for earlier in sorted(context.cache.directory(PREPARED).glob(f"{name}*")):
+        context.cache.usage.add(earlier)
+        if _has_all_crates(earlier):
+            crates = _read_crates(earlier)
+            copy_edited(source, rules, work / "tree")
+            shutil.copyfile(earlier / "tree" / crates.lock, work / "tree" / crates.lock)
+            shutil.copytree(earlier / "vendor", work / "vendor", symlinks=True)
+            return crates
+    raise context.cache.missing(f"the crates of {source}")
+
+
+def _has_all_crates(directory: Path) -> bool:
+    """Return whether a prepared source has its lock, and each file that cargo listed when it vendored a crate."""
+    try:
+        crates = _read_crates(directory)
+        vendored = {directory / "vendor" / f"{crate.name}-{crate.version}" for crate in crates.locked if crate.sha256}
+        files = [directory / "tree" / crates.lock]
+        for crate in vendored | set((directory / "vendor").iterdir()):
+            listed = json.loads((crate / ".cargo-checksum.json").read_bytes())["files"]
+            files += [crate / name for name in ("Cargo.toml", *listed)]
+    except (FileNotFoundError, ValueError):
+        return False
+    return all(file.exists() for file in files)
 
 
 def _prepare(

@@ -2,7 +2,9 @@
 
 import os
 import shutil
+import stat
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -18,12 +20,14 @@ from sitewheels.platform.python import PythonVersion
 from sitewheels.util import ui
 from sitewheels.util.archives import unpack_sdist
 from sitewheels.util.cache_kinds import PINS, SOURCES
-from sitewheels.util.errors import BadInput, missing_offline
-from sitewheels.util.files import sha256_of, sha256_of_text, write_text
+from sitewheels.util.cache_pruning import drop_older_copies
+from sitewheels.util.errors import BadInput, BuildFailed
+from sitewheels.util.files import key_of, sha256_of, sha256_of_text, write_text
+from sitewheels.wheel.record import record_path
 
 LEFT_OUT_ANYWHERE = {".git", ".hg", ".nox", ".tox", "__pycache__"}
 LEFT_OUT_AT_TOP = {"build", "dist", "target", "wheelhouse"}
-NOT_SOURCE_MARKERS = ("pyvenv.cfg", "CACHEDIR.TAG")
+NOT_SOURCE_MARKERS = ("pyvenv.cfg", "CACHEDIR.TAG", "wheelhouse.json")
 
 
 @dataclass(frozen=True)
@@ -59,11 +63,27 @@ def source_from_index(context: Context, file: IndexFile) -> Source:
         archive = obtain(context, file, listed, "the recipe")
     elif first_seen.exists():
         archive = obtain(context, file, first_seen.read_text().strip(), str(first_seen))
+        with suppress(OSError):  # a pin that is in use must not look old to a purge
+            os.utime(first_seen)
     else:
-        archive = obtain(context, file)
-        write_text(first_seen, f"{sha256_of(archive)}\n")
+        source = _from_unverified_download(context, file)
+        write_text(first_seen, f"{source.sha256}\n")
         ui.note(f"no recipe lists {file.project} {file.version}: its sha256 is kept, and checked from now on")
+        return source
     return _from_archive(context, archive, file.uploaded)
+
+
+def _from_unverified_download(context: Context, file: IndexFile) -> Source:
+    """Download and unpack an sdist of which no hash is known. If it does not open, nothing of it is kept."""
+    archive = obtain(context, file)
+    try:
+        entry, sha256 = _unpacked(context, archive)
+    except BadInput as error:
+        if not file.path:
+            context.cache.discard(archive.parent)
+        hint = "The download may have been cut short, or a proxy may have sent its login page. Try again."
+        raise BuildFailed(f"the download {file.filename} does not open", why=str(error), hint=hint) from error
+    return _describe(context, entry, archive.name, sha256, file.uploaded)
 
 
 def _choose(context: Context, request: Requirement, pythons: Sequence[PythonVersion]) -> IndexFile:
@@ -87,7 +107,7 @@ def _choose(context: Context, request: Requirement, pythons: Sequence[PythonVers
         ]
         return sdists[max(suitable or matching)]
     if context.offline:
-        raise missing_offline(f"the source of {name}{f'=={exact[0]}' if exact else wanted}")
+        raise context.cache.missing(f"the source of {name}{f'=={exact[0]}' if exact else wanted}")
     if not files:
         raise BadInput(f"the index has no project called {name}", hint="Check its spelling, and `pip config list`.")
     known = ", ".join(str(version) for version in sorted(sdists) if not version.is_prerelease)
@@ -95,11 +115,18 @@ def _choose(context: Context, request: Requirement, pythons: Sequence[PythonVers
 
 
 def _from_archive(context: Context, archive: Path, released: str = "") -> Source:
+    entry, sha256 = _unpacked(context, archive)
+    return _describe(context, entry, archive.name, sha256, released)
+
+
+def _unpacked(context: Context, archive: Path) -> tuple[Path, str]:
+    """Return the cache entry that holds an sdist's tree, and the sdist's sha256."""
+
     def unpack(entry: Path) -> None:
         unpack_sdist(archive, entry / "archive").rename(entry / "tree")
 
     sha256 = sha256_of(archive)
-    return _describe(context, context.cache.entry(SOURCES, sha256[:16], unpack), archive.name, sha256, released)
+    return context.cache.entry(SOURCES, sha256[:16], unpack), sha256
 
 
 def _from_directory(context: Context, directory: Path) -> Source:
@@ -108,13 +135,27 @@ def _from_directory(context: Context, directory: Path) -> Source:
     listing = [f"{name}\0{sha256_of(directory / name)}\0{os.access(directory / name, os.X_OK)}" for name in files]
     sha256 = sha256_of_text("\n".join(listing))
 
-    def copy(entry: Path) -> None:
-        for name in files:
-            (entry / "tree" / name).parent.mkdir(parents=True, exist_ok=True)
-            shutil.copyfile(directory / name, entry / "tree" / name)
-            (entry / "tree" / name).chmod(0o755 if os.access(directory / name, os.X_OK) else 0o644)
+    modes = {name: _mode_of_copy(directory, name) for name in files}
 
-    return _describe(context, context.cache.entry(SOURCES, sha256[:16], copy), directory.name, sha256, "")
+    def copy(entry: Path) -> None:
+        for name, mode in modes.items():
+            (entry / "tree" / name).parent.mkdir(parents=True, exist_ok=True)
+            (entry / "tree" / name).touch(0o600)  # private from the start
+            shutil.copyfile(directory / name, entry / "tree" / name)
+            (entry / "tree" / name).chmod(mode)
+
+    entry = context.cache.entry(SOURCES, key_of(sha256, list(modes.values())), copy)
+    source = _describe(context, entry, directory.name, sha256, "")
+    if not (context.offline and source.project.manifest):  # there, an older copy's crates could not be fetched again
+        drop_older_copies(context.cache, directory, entry)
+    return source
+
+
+def _mode_of_copy(top: Path, name: Path) -> int:
+    """Return the mode for a file's copy: private if the file, or a directory that it is in, is closed to others."""
+    mode = 0o755 if os.access(top / name, os.X_OK) else 0o644
+    reachable = all((top / parent).stat().st_mode & stat.S_IXOTH for parent in name.parents[:-1])
+    return mode if reachable and (top / name).stat().st_mode & stat.S_IROTH else mode & 0o700
 
 
 def _source_files(top: Path, cache: Path) -> list[Path]:
@@ -131,8 +172,15 @@ def _source_files(top: Path, cache: Path) -> list[Path]:
     files = []
     for parent, directories, names in os.walk(top, followlinks=True):
         directories[:] = [name for name in directories if is_source(Path(parent, name))]
-        files += [Path(parent, name).relative_to(top) for name in names if Path(parent, name).is_file()]
+        paths = {Path(parent, name) for name in names}
+        files += [path.relative_to(top) for path in paths - _own_output(paths) if path.is_file()]
     return sorted(files)
+
+
+def _own_output(files: set[Path]) -> set[Path]:
+    """Return the wheels that an earlier `--out` put among these files, and their records."""
+    wheels = {file for file in files if file.suffix == ".whl" and record_path(file) in files}
+    return wheels | set(map(record_path, wheels))
 
 
 def _describe(context: Context, entry: Path, origin: str, sha256: str, released: str) -> Source:

@@ -10,7 +10,7 @@ from sitewheels.pipeline.observers import ObserveNothing
 from sitewheels.pipeline.planner import make_plan
 from sitewheels.probe import protocol
 from sitewheels.util.cache_kinds import WORK
-from sitewheels.util.errors import redact
+from sitewheels.util.redaction import redact_credentials
 
 
 @dataclass(frozen=True)
@@ -37,4 +37,4 @@ def _commands(context: Context, request: BuildRequest, job: Job) -> JobCommands:
 
 def _describe(environment: Environment, task: str) -> str:
     directory = environment.cache.directory(WORK) / f"{task}-XXXXXXXX"
-    return redact(environment.runner.describe(environment.command(task, directory, heavy=True)))
+    return redact_credentials(environment.runner.describe(environment.command(task, directory, heavy=True)))

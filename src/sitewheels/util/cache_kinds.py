@@ -13,7 +13,7 @@ class CacheKind:
     # never uses an older release's work. Empty only for what is stored exactly as it was downloaded or logged.
     code: tuple[str, ...] = ()
     needs_network: bool = False  # to make it again; a plain `cache --prune` keeps these
-    pruned_whole: bool = False  # its entries depend on each other
+    pruned_whole: bool = False  # another tool fills it, and its files depend on each other
 
 
 _COMPILE_CODE = ("compile", "probe/compile.py", "probe/compilers.py", "probe/rustc_wrapper.py")
@@ -55,13 +55,13 @@ CONDA = CacheKind("conda", "conda-forge's packages, which prefixes share", needs
 IMAGES = CacheKind(
     "images", "container images", ("environments/images.py", "environments/conda/rootfs.py"), needs_network=True
 )
+APPTAINER = CacheKind("apptainer", "Apptainer's own cache", needs_network=True, pruned_whole=True)
 
 PRUNABLE_KINDS = (
     *(BUILDS, COMPILED, REPAIRED, COMPAT, LOGS, WORK, COUNTS, CHECKED, FACTS),
-    *(DOWNLOADS, SOURCES, PREPARED, BACKENDS, CARGO, PREFIXES, CONDA, IMAGES),
+    *(DOWNLOADS, SOURCES, PREPARED, BACKENDS, CARGO, PREFIXES, CONDA, IMAGES, APPTAINER),
 )
 
 # These are never listed or pruned.
 LOCKS = CacheKind("locks", "the locks of running commands")
 PINS = CacheKind("pins", "the hash and Cargo.lock first seen for each release that no recipe lists")
-APPTAINER = CacheKind("apptainer", "Apptainer's own cache", needs_network=True, pruned_whole=True)

@@ -2,19 +2,17 @@
 
 import difflib
 import errno
-import re
 from collections.abc import Iterable
 from pathlib import Path
 from typing import TypedDict
 
-INTERRUPTED = 130
+from sitewheels.util.redaction import redact as redact
+from sitewheels.util.redaction import redact_credentials
 
-_URL_SECRET = re.compile(r"(?<=://)[^/\s]+(?=@)|(?<=/t/)[\w-]{12,}(?=/)")
-_NAMED_SECRET = re.compile(r"(?i)([?&][\w-]*(?:token|key|sig|signature|secret|password)=|authorization: )[^&\r\n'\"]+")
-_ASSIGNED_SECRET = re.compile(
-    r"""((?:_TOKEN|_KEY|SECRET|PASSWORD|\bpassword)["']? ?[=:] ?["']?|--(?:token|password)[= ]|\bBearer )[^\s'"]{4,}"""
-)
-_ISSUED_TOKEN = re.compile(r"\b(?:(?:hf|gh[opsu])_[A-Za-z0-9]{30,}|(?:github_pat_|glpat-|pypi-Ag)[\w-]{20,})")
+INTERRUPTED = 130
+FETCH_HINT = "Run `sitewheels fetch` with the same arguments where there is a network, and copy the cache here."
+
+_FILE_SYSTEM_FAULTS = (errno.EIO, errno.ESTALE, errno.ENOTCONN, errno.ESHUTDOWN, errno.EREMOTEIO)
 
 
 class ErrorDocument(TypedDict):
@@ -32,7 +30,7 @@ class SitewheelsError(Exception):
     status: int
 
     def __init__(self, what: str, *, why: str = "", hint: str = "", log: Path | None = None) -> None:
-        self.what, self.why, self.hint, self.log = redact(what), redact(why), redact(hint), log
+        self.what, self.why, self.hint, self.log = redact_credentials(what), redact(why), redact_credentials(hint), log
         super().__init__(f"{self.what}\n{self.why}".strip())
 
     def document(self) -> ErrorDocument:
@@ -52,7 +50,7 @@ class BadInput(SitewheelsError):
 
 
 class Unusable(SitewheelsError):
-    """A stack or target cannot be used; this says nothing about the wheel."""
+    """A stack, a target or a file system cannot be used; this says nothing about the wheel."""
 
     status = 3
 
@@ -63,9 +61,16 @@ class BuildFailed(SitewheelsError):
     status = 4
 
 
+class MissingOffline(BuildFailed):
+    """An offline run needs something that was never fetched."""
+
+    def __init__(self, lacking: str) -> None:
+        super().__init__(f"offline, and the cache lacks {lacking}", hint=FETCH_HINT)
+        self.lacking = lacking
+
+
 def missing_offline(what: str) -> BuildFailed:
-    hint = "Run `sitewheels fetch` with the same arguments where there is a network, and copy the cache here."
-    return BuildFailed(f"offline, and the cache lacks {what}", hint=hint)
+    return MissingOffline(what)
 
 
 def as_error(raised: SitewheelsError | OSError) -> SitewheelsError:
@@ -75,14 +80,14 @@ def as_error(raised: SitewheelsError | OSError) -> SitewheelsError:
     where = f": {raised.filename}" if raised.filename else ""
     if raised.errno in (errno.ENOSPC, errno.EDQUOT):
         hint = "Free some space (`sitewheels cache --prune`), or set SITEWHEELS_CACHE to a directory with more space."
-        return BuildFailed(f"the disk is full or over quota{where}", hint=hint)
+        return Unusable(f"the disk is full or over quota{where}", hint=hint)
+    if raised.errno == errno.EROFS:
+        hint = "Choose a directory that can be written from this node. SITEWHEELS_CACHE moves the cache."
+        return Unusable(f"the file system is read-only{where}", hint=hint)
+    if raised.errno in _FILE_SYSTEM_FAULTS:
+        hint = "Run the command again. If that fails too, tell the administrators of this file system."
+        return Unusable(f"the file system failed{where}", why=raised.strerror or "", hint=hint)
     return BadInput(f"{raised.strerror or raised}{where}")
-
-
-def redact(text: str) -> str:
-    """Hide the credentials that URLs, headers and variables carry."""
-    text = _ASSIGNED_SECRET.sub(r"\1****", _ISSUED_TOKEN.sub("****", text))
-    return _NAMED_SECRET.sub(r"\1****", _URL_SECRET.sub("****", text))
 
 
 def closest(word: str, choices: Iterable[str]) -> str | None:

@@ -9,6 +9,7 @@ a state that others cannot read or undo.
 import errno
 import hashlib
 import os
+import pwd
 import shutil
 import threading
 import time
@@ -21,11 +22,15 @@ from sitewheels.util.process import pause
 LEASE_SECONDS = 60.0
 HEARTBEATS_PER_LEASE = 12
 QUIET_SECONDS = 0.5
+CLOCK_SKEW_SECONDS = 600
+HOST_PREFIX = ".host-"
 
 
 @contextmanager
-def locked(path: Path, on_wait: Callable[[], None] | None = None) -> Iterator[Path]:
-    """Hold the lock at `path`. A holder that died loses it. `on_wait` is called once if another run holds it.
+def locked(path: Path, on_wait: Callable[[str], None] | None = None) -> Iterator[Path]:
+    """Hold the lock at `path`. A holder that died loses it.
+
+    If another run holds it, `on_wait` is called once, with that run's user, host and process.
 
     Yields the claim directory, which disappears with the lock, so a holder whose lock expired can no longer rename
     files out of it.
@@ -38,6 +43,9 @@ def locked(path: Path, on_wait: Callable[[], None] | None = None) -> Iterator[Pa
         for directory in (prepared, prepared / holder):
             directory.mkdir()
             _open_like(directory, path.parent)
+        # In a name, which needs no disk block and can be read whatever the holder's umask.
+        with suppress(OSError):
+            (prepared / holder / f"{HOST_PREFIX}{os.uname().nodename}").touch()
         _take(path, prepared, claim, on_wait)
         threading.Thread(target=_send_heartbeats, args=(claim, released), daemon=True).start()
         for left in path.parent.glob(".claim-*"):
@@ -52,7 +60,39 @@ def locked(path: Path, on_wait: Callable[[], None] | None = None) -> Iterator[Pa
             path.rmdir()
 
 
-def _take(path: Path, prepared: Path, claim: Path, on_wait: Callable[[], None] | None) -> None:
+def live_claims(path: Path) -> list[Path]:
+    """Return the claims on a lock whose holders may be running, without waiting. Those of dead holders are removed."""
+    claims = []
+    with suppress(FileNotFoundError):
+        for claim in path.iterdir():
+            alive = _alive(claim.name)
+            if alive is None:
+                alive = time.time() - claim.stat().st_mtime < LEASE_SECONDS + CLOCK_SKEW_SECONDS
+            if alive:
+                claims.append(claim)
+            else:
+                shutil.rmtree(claim, ignore_errors=True)
+                with suppress(OSError):
+                    path.rmdir()
+    return claims
+
+
+def _describe_holder(path: Path) -> str | None:
+    try:
+        claim = next(path.iterdir())
+        uid = claim.stat().st_uid
+        hosts = [file.name.removeprefix(HOST_PREFIX) for file in claim.glob(f"{HOST_PREFIX}*")]
+    except (OSError, StopIteration):  # it has just been released
+        return None
+    try:
+        user = pwd.getpwuid(uid).pw_name
+    except KeyError:
+        user = f"user {uid}"
+    pid = claim.name.partition("-")[2].partition("-")[0]
+    return f"{user} on {hosts[0] if hosts else 'an unknown host'}, process {pid or 'unknown'}"
+
+
+def _take(path: Path, prepared: Path, claim: Path, on_wait: Callable[[str], None] | None) -> None:
     began = time.monotonic()
     first_seen: dict[tuple[str, int], float] = {}
     while True:
@@ -69,8 +109,8 @@ def _take(path: Path, prepared: Path, claim: Path, on_wait: Callable[[], None] |
                 if _abandoned(other, first_seen):
                     _remove(other)
         waited = time.monotonic() - began
-        if on_wait and waited > QUIET_SECONDS:
-            on_wait()
+        if on_wait and waited > QUIET_SECONDS and (holder := _describe_holder(path)):
+            on_wait(holder)
             on_wait = None
         pause(min(0.005 + waited / 10, 0.25))
 

@@ -1,4 +1,4 @@
-"""Child processes on this machine. Each has its own process group, and none outlives an interrupt."""
+"""Child processes on this machine. Each has its own process group, and none outlives the run, however it ends."""
 
 import os
 import selectors
@@ -10,18 +10,21 @@ import time
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TypeVar
 
-from sitewheels.util.errors import Unusable, redact
+from sitewheels.util.errors import Unusable
+from sitewheels.util.redaction import redact
 
 T = TypeVar("T")
 R = TypeVar("R")
 
 KEPT_LINES = 5000
 GRACE_SECONDS = 3
+# TERM first, so that a container runtime or a smoke test's runner can end what it started in other groups.
+_END_GROUP = 'kill -s TERM -- "-$1" && sleep 1 && kill -s KILL -- "-$1"'
 
 _interrupted = threading.Event()
 
@@ -29,29 +32,34 @@ _interrupted = threading.Event()
 @dataclass(frozen=True)
 class Completed:
     status: int
-    output: str
+    output: str  # as it was printed, to be parsed: redact it before it is shown or stored
     timed_out: bool = False
 
     def tail(self, lines: int = 12) -> str:
-        return "\n".join(self.output.strip().splitlines()[-lines:])
+        return redact("\n".join(self.output.strip().splitlines()[-lines:]))
 
 
 class Transcript:
-    """Collects a command's output. Each line is redacted, logged and passed to `on_line`, and the last are kept."""
+    """Collects a command's output. Each line is passed to `on_line`, and the last are kept. The log is redacted."""
 
     def __init__(self, log: Path | None = None, on_line: Callable[[str], None] | None = None) -> None:
         self.log = log
         self._on_line = on_line
         self._lines: deque[str] = deque(maxlen=KEPT_LINES)
-        self._unfinished = b""
+        self._unfinished = bytearray()
 
     def begin(self, argv: Sequence[str]) -> None:
         self._lines.clear()
-        self._append_to_log([redact(f"$ {shlex.join(argv)}")])
+        self._append_to_log([f"$ {shlex.join(argv)}"])
 
     def feed(self, data: bytes) -> None:
-        *whole, self._unfinished = (self._unfinished + data).split(b"\n")
-        lines = [redact(line.decode(errors="replace").rstrip("\r")) for line in whole]
+        ended, newline, rest = data.rpartition(b"\n")
+        if not newline:
+            self._unfinished += rest
+            return
+        text = (self._unfinished + ended).decode(errors="replace")
+        self._unfinished = bytearray(rest)
+        lines = [line.rstrip("\r") for line in text.split("\n")]
         self._lines.extend(lines)
         self._append_to_log(lines)
         if self._on_line:
@@ -66,7 +74,7 @@ class Transcript:
     def _append_to_log(self, lines: list[str]) -> None:
         if self.log and lines:
             with self.log.open("a", encoding="utf-8", errors="replace") as file:
-                file.writelines(f"{line}\n" for line in lines)
+                file.write(redact("\n".join(lines)) + "\n")
 
 
 def run(
@@ -90,12 +98,30 @@ def run(
             )  # fmt: skip
         except (FileNotFoundError, PermissionError) as error:
             raise Unusable(f"cannot run {words[0]}", why=str(error)) from error
-    with child:
+    with child, ExitStack() as guard:
         try:
+            guard.enter_context(if_killed(["/bin/sh", "-c", _END_GROUP, "sh", str(child.pid)]))
             finished = _follow(child, transcript, timeout)
         finally:
             _end_group(child)
     return Completed(child.returncode, transcript.end(), timed_out=not finished)
+
+
+@contextmanager
+def if_killed(argv: Sequence[str], env: Mapping[str, str] | None = None) -> Iterator[None]:
+    """Have a command run if this process dies within the block, even by SIGKILL.
+
+    A shell in a session of its own waits on a pipe, which the kernel closes when we die.
+    """
+    waiting = ["/bin/sh", "-c", 'read -r _; exec "$@"', "sh", *argv]
+    with subprocess.Popen(
+        waiting, env=env, cwd="/", stdin=subprocess.PIPE, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL,
+        start_new_session=True,
+    ) as watcher:  # fmt: skip
+        try:
+            yield
+        finally:
+            watcher.kill()
 
 
 def pause(seconds: float) -> None:

@@ -1,5 +1,6 @@
 """Progress on standard error: live on a terminal, plain lines in a job's log. Text is never read as markup."""
 
+import os
 import threading
 import time
 from collections.abc import Iterator
@@ -9,11 +10,20 @@ from rich.console import Console
 from rich.progress import Progress, SpinnerColumn, TextColumn, TimeElapsedColumn
 from rich.text import Text
 
-from sitewheels.util.errors import SitewheelsError, redact
+from sitewheels.util.errors import SitewheelsError
+from sitewheels.util.redaction import redact_credentials
 
 LOG_INTERVAL_SECONDS = 15
 
-_console = Console(stderr=True, markup=False, highlight=False, emoji=False, soft_wrap=True)
+
+class _Console(Console):
+    def on_broken_pipe(self) -> None:
+        """Go on without showing progress. Rich would exit with status 1, which means that a wheel was refused."""
+        self.quiet = True
+        os.dup2(os.open(os.devnull, os.O_WRONLY), self.file.fileno())
+
+
+_console = _Console(stderr=True, markup=False, highlight=False, emoji=False, soft_wrap=True)
 _live = Progress(
     SpinnerColumn(), TextColumn("{task.description}", markup=False), TimeElapsedColumn(),
     console=_console, transient=True, redirect_stdout=False, disable=not _console.is_interactive,
@@ -22,7 +32,7 @@ _live_lock = threading.Lock()
 
 
 def note(message: str, style: str = "") -> None:
-    _console.print(Text(redact(message), style=style))
+    _console.print(Text(redact_credentials(message), style=style))
 
 
 def warn(message: str) -> None:
@@ -47,7 +57,7 @@ class Step:
 
     def update(self, detail: str, *, at_once: bool = False) -> None:
         """Show a step's progress. A log file gets a line only now and then, unless `at_once` is set."""
-        line = redact(f"{self.label}: {detail}")
+        line = redact_credentials(f"{self.label}: {detail}")
         _live.update(self.task, description=line)
         last, when = self._logged
         if not _console.is_interactive and line != last and (at_once or time.monotonic() - when > LOG_INTERVAL_SECONDS):

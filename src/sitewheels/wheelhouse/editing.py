@@ -9,7 +9,7 @@ from pathlib import Path
 from packaging.version import Version
 
 from sitewheels.util import ui
-from sitewheels.util.errors import BadInput, BuildFailed
+from sitewheels.util.errors import BadInput, Unusable
 from sitewheels.util.locking import locked
 from sitewheels.wheelhouse import pages, store
 from sitewheels.wheelhouse.change import DIRECTORY_MODE, Change
@@ -88,7 +88,7 @@ def editing(root: Path, *, rebuild: bool = False) -> Iterator[Editor]:
     try:
         if not wheelhouse.description:
             _prepare(wheelhouse)
-        with locked(wheelhouse.root / LOCK, lambda: ui.note("waiting for another publisher")) as claim:
+        with locked(wheelhouse.root / LOCK, lambda who: ui.note(f"waiting for another publisher: {who}")) as claim:
             try:
                 editor = Editor(wheelhouse.root, claim)
                 editor.change.make_directory(wheelhouse.root / GENERIC)
@@ -102,8 +102,11 @@ def editing(root: Path, *, rebuild: bool = False) -> Iterator[Editor]:
     except OSError as error:
         if error.errno in (errno.ENOSPC, errno.EDQUOT):
             hint = "No published wheel is harmed. Free some space there, and run the command again."
-            raise BuildFailed(f"the disk of {wheelhouse.root} is full or over quota", hint=hint) from error
-        if error.errno in (errno.EACCES, errno.EPERM, errno.EROFS):
+            raise Unusable(f"the disk of {wheelhouse.root} is full or over quota", hint=hint) from error
+        if error.errno == errno.EROFS:
+            hint = "Run the command on a node where that file system can be written."
+            raise Unusable(f"cannot change {wheelhouse.root}", why=str(error), hint=hint) from error
+        if error.errno in (errno.EACCES, errno.EPERM):
             hint = "Publishers must be in the wheelhouse's group, and its directories writable by that group."
             raise BadInput(f"cannot change {wheelhouse.root}", why=str(error), hint=hint) from error
         raise

@@ -3,6 +3,7 @@
 import asyncio
 import json
 import os
+import shutil
 import sys
 from pathlib import Path
 from typing import Any
@@ -10,9 +11,10 @@ from typing import Any
 import rattler
 from rattler.exceptions import SolverError
 
+from sitewheels.environments.conda.packages import is_whole, package_directory
 from sitewheels.environments.conda.prefixes import NO_SOLUTION
-from sitewheels.util.errors import redact
 from sitewheels.util.files import write_json
+from sitewheels.util.redaction import HIDDEN, redact_credentials
 
 # Solved as if on CentOS 7, whatever this machine is, so that a prefix runs on the oldest node too.
 OLDEST_SYSTEM = {"__glibc": "2.17", "__linux": "3.10", "__unix": "0"}
@@ -38,7 +40,7 @@ class Reporter(rattler.InstallerReporter):
 
 async def install(channel: str, subdir: str, cache: str, solution: Path, prefix: str, specs: list[str]) -> None:
     if solution.exists():
-        records = [_record(entry) for entry in json.loads(solution.read_bytes())]
+        records = [_record(entry, channel) for entry in json.loads(solution.read_bytes())]
     else:
         system = [
             rattler.GenericVirtualPackage(rattler.PackageName(name), rattler.Version(version), rattler.BuildString("0"))
@@ -47,19 +49,29 @@ async def install(channel: str, subdir: str, cache: str, solution: Path, prefix:
         gateway = rattler.Gateway(cache_dir=Path(cache, "repodata"))
         platforms = [rattler.Subdir(subdir), rattler.Subdir("noarch")]
         records = await rattler.solve([channel], specs, gateway=gateway, platforms=platforms, virtual_packages=system)
+    for record in records:
+        if not is_whole(package := package_directory(Path(cache, "packages"), record.file_name)):
+            shutil.rmtree(package, ignore_errors=True)
     reporter = Reporter(sum(record.size or 0 for record in records))  # type: ignore[abstract]
     await rattler.install(records, prefix, cache_dir=Path(cache, "packages"), show_progress=False, reporter=reporter)
     # Written last: a solution on disk means that its packages are there too.
-    write_json(solution, [json.loads(redact(record.to_json())) for record in records])
+    write_json(solution, [_stored(record) for record in records])
 
 
-def _record(entry: dict[str, Any]) -> rattler.RepoDataRecord:
+def _stored(record: rattler.RepoDataRecord) -> dict[str, Any]:
+    entry = json.loads(record.to_json())
+    return {**entry, "url": redact_credentials(entry["url"]), "channel": redact_credentials(entry["channel"])}
+
+
+def _record(entry: dict[str, Any], channel: str) -> rattler.RepoDataRecord:
     package = rattler.PackageRecord(
         entry["name"], entry["version"], rattler.BuildString(entry["build"]), entry["build_number"], entry["subdir"],
         noarch=entry.get("noarch"), depends=entry["depends"], sha256=bytes.fromhex(entry["sha256"]), size=entry["size"],
         python_site_packages_path=entry.get("python_site_packages_path"),
     )  # fmt: skip
-    return rattler.RepoDataRecord(package, entry["fn"], entry["url"], entry["channel"])
+    # The credentials that were not stored are needed if a package must be downloaded again.
+    url = f"{channel.rstrip('/')}/{entry['subdir']}/{entry['fn']}" if HIDDEN in entry["url"] else entry["url"]
+    return rattler.RepoDataRecord(package, entry["fn"], url, entry["channel"])
 
 
 def main(channel: str, subdir: str, cache: str, solution: str, prefix: str, *specs: str) -> int:

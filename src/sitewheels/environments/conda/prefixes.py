@@ -1,17 +1,19 @@
 """conda-forge prefixes in the cache: toolchains and Pythons with no root, all of which run on glibc 2.17."""
 
 import importlib.util
+import json
 import sys
 from collections.abc import Callable, Sequence
 from pathlib import Path
 
 from sitewheels.config.context import Context
+from sitewheels.environments.conda.packages import is_whole, package_directory
 from sitewheels.platform.architecture import Architecture
 from sitewheels.platform.glibc import GlibcVersion
 from sitewheels.platform.python import PythonVersion
 from sitewheels.util import process, ui
 from sitewheels.util.cache_kinds import CONDA, PREFIXES
-from sitewheels.util.errors import BuildFailed, Unusable, missing_offline
+from sitewheels.util.errors import FETCH_HINT, BuildFailed, Unusable, missing_offline
 from sitewheels.util.files import key_of
 
 NO_SOLUTION = 3
@@ -39,6 +41,9 @@ def conda_prefix(
     def make(prefix: Path) -> None:
         if context.offline and not solution.exists():
             raise missing_offline(f"{name} ({', '.join(specs)})")
+        if context.offline and (lost := _lost_packages(solution)):
+            what = f"offline, and the cache has lost files of {name}"
+            raise Unusable(what, why="\n".join(map(str, lost)), hint=FETCH_HINT)
         if not importlib.util.find_spec("rattler"):
             hint = "Install py-rattler, or name the site's own stack and targets in site.toml."
             raise Unusable(f"setting up {name} from conda-forge needs py-rattler", hint=hint)
@@ -76,10 +81,17 @@ def python_prefix(context: Context, python: PythonVersion, deferred: Setup | Non
     return conda_prefix(context, f"python{python}", python_specs(python), deferred=deferred)
 
 
+def _lost_packages(solution: Path) -> list[Path]:
+    filenames = [record["fn"] for record in json.loads(solution.read_bytes())]
+    packages = [package_directory(solution.parents[1] / "packages", filename) for filename in filenames]
+    return [package for package in packages if not is_whole(package)]
+
+
 def _install(context: Context, name: str, subdir: str, prefix: Path, solution: Path, specs: Sequence[str]) -> None:
     log = context.cache.new_log(f"conda-{name}")
     arguments = [context.site.settings.conda_channel, subdir, context.cache.directory(CONDA), solution, prefix, *specs]
-    with ui.step(f"set up {name} from conda-forge") as step:
+    # Locked, since the child deletes packages that are not whole, as one is while another run unpacks it.
+    with context.cache.lock(CONDA, "packages"), ui.step(f"set up {name} from conda-forge") as step:
         # In a child, because native downloads cannot be interrupted.
         done = process.run(
             [sys.executable, "-P", "-m", "sitewheels.environments.conda.install", *map(str, arguments)],

@@ -25,7 +25,9 @@ class Launcher(Runner):
         job_script.write_script(command)
         transcript.begin(command.argv)
         stdin = None if self._passes_script_path(command) else job_script.script_path(command)
-        done = process.run(self._argv(command), cwd=command.directory, stdin=stdin, transcript=transcript)
+        # Ending ssh does not end what it started. The script ends its command when it finds itself removed.
+        with process.if_killed(["rm", "-f", str(job_script.script_path(command))]):
+            done = process.run(self._argv(command), cwd=command.directory, stdin=stdin, transcript=transcript)
         status = job_script.exit_status(command, wait_seconds=2 if done.status else job_script.STALE_SECONDS)
         if status is None:
             what = f"{command.label} did not run to its end: {self.prefix[0]} gave exit status {done.status}"

@@ -15,7 +15,15 @@ from sitewheels.environments.runners import job_script
 from sitewheels.environments.runners.base import NodeKind, Scheduler
 from sitewheels.environments.runners.launcher import Launcher
 from sitewheels.environments.runners.slurm_discovery import find_node_kinds
-from sitewheels.environments.runners.slurm_queue import JobState, cancel, client, jobs_in_flight, on_cluster, queue_of
+from sitewheels.environments.runners.slurm_queue import (
+    JobState,
+    cancel,
+    cancel_if_killed,
+    client,
+    jobs_in_flight,
+    on_cluster,
+    queue_of,
+)
 from sitewheels.util import process
 from sitewheels.util.errors import Unusable, nearest
 from sitewheels.util.findings import Finding
@@ -81,8 +89,9 @@ class Slurm(Scheduler):
         transcript.begin(self._sbatch(command))
         batch = _BatchJob(command, self._sbatch(command), self.options.partition, transcript, step)
         try:
-            batch.submit()
-            return batch.wait()
+            with cancel_if_killed(_job_name(command), self._cluster()):
+                batch.submit()
+                return batch.wait()
         except BaseException:
             cancel(_job_name(command), batch.cluster or self._cluster())
             raise

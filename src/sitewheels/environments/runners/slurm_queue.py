@@ -4,7 +4,7 @@ import os
 import subprocess
 import threading
 import time
-from contextlib import suppress
+from contextlib import AbstractContextManager, suppress
 from dataclasses import dataclass
 
 from sitewheels.util import process
@@ -44,9 +44,18 @@ def cancel(name: str, cluster: str) -> None:
 
     This does not use `process.run`, which starts nothing after Ctrl-C.
     """
-    argv = ["scancel", f"--name={name}", f"--user={os.getuid()}", *on_cluster(cluster)]
+    argv = _scancel(name, cluster)
     with suppress(OSError, subprocess.TimeoutExpired):
         subprocess.run(argv, env=client_environment(), capture_output=True, timeout=30, start_new_session=True)
+
+
+def cancel_if_killed(name: str, cluster: str) -> AbstractContextManager[None]:
+    """Have a job cancelled if this process dies within the block."""
+    return process.if_killed(_scancel(name, cluster), client_environment())
+
+
+def _scancel(name: str, cluster: str) -> list[str]:
+    return ["scancel", f"--name={name}", f"--user={os.getuid()}", *on_cluster(cluster)]
 
 
 def on_cluster(cluster: str) -> list[str]:
