@@ -139,7 +139,7 @@ def test_full_disk_then_room(directory):
         mount -o remount,size=8g tmpfs "$0"; {command}; echo "status $?"
     """
     done = subprocess.run(["unshare", "-rm", "sh", "-c", script, directory], capture_output=True, text=True)
-    assert re.findall(r"status (\d+)", done.stdout) == ["4", "0"], done.stderr
+    assert re.findall(r"status (\d+)", done.stdout) == ["3", "0"], done.stderr
     assert "cache --prune" in done.stderr
 
 

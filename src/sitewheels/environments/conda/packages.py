@@ -15,7 +15,10 @@ def is_whole(package: Path) -> bool:
     info = package / "info"
     try:
         noarch = json.loads((info / "index.json").read_bytes()).get("noarch")
-        paths = [entry["_path"] for entry in json.loads((info / "paths.json").read_bytes())["paths"]]
+        if (info / "paths.json").exists():
+            paths = [entry["_path"] for entry in json.loads((info / "paths.json").read_bytes())["paths"]]
+        else:  # the format before 2017
+            paths = (info / "files").read_text(encoding="utf-8").splitlines()
     except (FileNotFoundError, ValueError):
         return False
     if noarch == "python":
