@@ -13,7 +13,7 @@ from sitewheels.environments.stacks import Stack
 from sitewheels.probe.checkup import limits
 from sitewheels.util import ui
 from sitewheels.util.cache_kinds import CHECKED
-from sitewheels.util.errors import BuildFailed, Unusable
+from sitewheels.util.errors import Unusable
 from sitewheels.util.files import key_of
 from sitewheels.util.findings import Finding
 
@@ -45,7 +45,6 @@ def check_proc_macros(context: Context, stack: Stack) -> None:
 def _enforce(checks: Iterable[Finding], where: str = "") -> None:
     for check in checks:
         if check.status == "failed":
-            kind = BuildFailed if check.name in ("space", "inodes") else Unusable  # as when a disk fills midway
-            raise kind(f"{where}{check.detail}", why=check.evidence, hint=check.hint)
+            raise Unusable(f"{where}{check.detail}", why=check.evidence, hint=check.hint)
         if check.status == "warning":
             ui.warn(f"{where}{check.detail}. {check.hint}")

@@ -13,7 +13,7 @@ from sitewheels.explain.patterns import Phrase
 from sitewheels.explain.rulebook import Rule, rulebook
 from sitewheels.explain.scan import Hit, scan
 from sitewheels.platform.versions import version_order
-from sitewheels.util.errors import BadInput, SitewheelsError
+from sitewheels.util.errors import BadInput, BuildFailed, SitewheelsError, Unusable
 from sitewheels.util.findings import Finding
 
 Hits = Mapping[Phrase, list[Hit]]
@@ -69,7 +69,9 @@ def explained(error: SitewheelsError) -> SitewheelsError:
             why = findings[0].evidence
     elif (first := whole.first_error) and first.shown.strip() not in why:
         why = textwrap.dedent(f"{first.shown}\n{first.after}").strip()
-    return type(error)(error.what, why=why, hint=hint, log=error.log)
+    disk_failed = isinstance(error, BuildFailed) and any(finding.name == "disk-full" for finding in findings)
+    kind = Unusable if disk_failed else type(error)
+    return kind(error.what, why=why, hint=hint, log=error.log)
 
 
 def _lines(phrases: Iterable[str], hits: Hits) -> list[int]:

@@ -73,7 +73,7 @@ def test_a_bad_work_directory_is_found_by_doctor_and_stops_build(tmp_path, optio
     checks = doctor(expect=3, **there)
     assert checks["machine", name]["status"] == "failed"
     assert checks["stack portable", "start"]["status"] == "skipped"
-    refused = sitewheels("build", "--offline", expect=3 if name == "programs" else 4, **there).err
+    refused = sitewheels("build", "--offline", expect=3, **there).err
     assert said in refused
     assert "SITEWHEELS_CACHE" in refused
 
