@@ -4,7 +4,6 @@ import argparse
 import sys
 import textwrap
 from dataclasses import replace
-from pathlib import Path
 
 from sitewheels.commands.documents import ExplainDocument, LogFinding
 from sitewheels.commands.outcome import Outcome
@@ -13,6 +12,7 @@ from sitewheels.doctor.site_modules import site_advice
 from sitewheels.explain.matcher import Diagnosis, explain_stream
 from sitewheels.explain.rulebook import rulebook
 from sitewheels.util import ui
+from sitewheels.util.files import expand_home
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -27,7 +27,7 @@ def run(args: argparse.Namespace, context: Context) -> Outcome:
             ui.note("Paste the log, then press Ctrl-D on a line of its own.")
         explanation = explain_stream(sys.stdin.buffer)
     else:
-        with Path(args.log).expanduser().open("rb") as stream:
+        with expand_home(args.log).open("rb") as stream:
             explanation = explain_stream(stream)
     findings = [_with_site_module(context, finding) for finding in explanation.findings]
     first = explanation.first_error

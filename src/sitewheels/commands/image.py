@@ -12,6 +12,7 @@ from sitewheels.config.site import EnvironmentConfig
 from sitewheels.environments.images import definitions, find_image
 from sitewheels.platform.python import PythonVersion
 from sitewheels.util.errors import BadInput, nearest
+from sitewheels.util.files import expand_home
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -30,7 +31,7 @@ def run(args: argparse.Namespace, context: Context) -> Outcome:
         }
         listing: ImageListDocument = {"definitions": known}
         return Outcome(table(["name", "purpose"], purposes.items()), listing)
-    source = known.get(args.name) or Path(args.name).expanduser().absolute()
+    source = known.get(args.name) or expand_home(args.name).absolute()
     if source.suffix != ".def" or not source.is_file():
         raise BadInput(f"there is no definition {args.name!r}", hint=nearest(args.name, known))
     if args.out and args.out.is_dir():

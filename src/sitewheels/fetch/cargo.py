@@ -12,7 +12,9 @@ from packaging.version import Version
 
 from sitewheels.config.context import Context
 from sitewheels.environments.stacks import Needs, portable_prefix
+from sitewheels.fetch.cargo_home import checked_cargo_home
 from sitewheels.util import process
+from sitewheels.util.cache import Cache
 from sitewheels.util.cache_kinds import CARGO
 from sitewheels.util.ui import Step
 
@@ -26,6 +28,7 @@ class Cargo:
     env: Mapping[str, str]
     version: Version
     log: Path
+    cache: Cache
 
     def run(
         self, *arguments: str | Path, cwd: Path, step: Step | None = None, env: Mapping[str, str] | None = None
@@ -39,7 +42,10 @@ class Cargo:
                 step.update(f"{downloaded} crates downloaded")
 
         transcript = process.Transcript(self.log, count)
-        return process.run([*self.argv, *arguments], cwd=cwd, env={**self.env, **(env or {})}, transcript=transcript)
+        with checked_cargo_home(self.cache):
+            return process.run(
+                [*self.argv, *arguments], cwd=cwd, env={**self.env, **(env or {})}, transcript=transcript
+            )
 
 
 def find_cargo(context: Context, label: str) -> Cargo:
@@ -54,7 +60,7 @@ def find_cargo(context: Context, label: str) -> Cargo:
     options = [word for file in settings if os.path.isfile(file) for word in ("--config", str(file))]
     if context.offline:
         options.append("--offline")
-    return Cargo((program, *options), env, _version(program), context.cache.new_log(f"fetch-{label}"))
+    return Cargo((program, *options), env, _version(program), context.cache.new_log(f"fetch-{label}"), context.cache)
 
 
 def _version(program: str) -> Version:

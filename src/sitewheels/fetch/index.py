@@ -1,6 +1,7 @@
 """Listing and downloading a project's published files. Offline, the cache stands in for the index."""
 
 import json
+import zipfile
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import partial
@@ -19,6 +20,7 @@ from sitewheels.util.files import key_of, sha256_of, write_json
 from sitewheels.wheel.name import parse_name
 
 ABOUT = "about.json"
+BAD_DOWNLOAD_HINT = "The download may have been cut short, or a proxy may have sent its login page. Try again."
 
 
 @dataclass(frozen=True)
@@ -89,6 +91,8 @@ def obtain(context: Context, file: IndexFile, expected: str = "", hash_source: s
         assert file.download
         file.download(directory / file.filename)
         check(found := sha256_of(directory / file.filename))
+        if file.is_wheel and not expected and not zipfile.is_zipfile(directory / file.filename):
+            raise BuildFailed(f"the download {file.filename} does not open", hint=BAD_DOWNLOAD_HINT)
         about = {name: getattr(file, name) for name in ("filename", "requires_python", "yanked", "uploaded")}
         write_json(directory / ABOUT, {**about, "sha256": found})
 

@@ -20,7 +20,7 @@ from sitewheels.fetch.index import IndexFile, obtain
 from sitewheels.fetch.repositories import PackageIndex, Repository
 from sitewheels.platform.platform import Platform
 from sitewheels.platform.versions import exact_versions
-from sitewheels.util.errors import BadInput, BuildFailed, missing_offline
+from sitewheels.util.errors import BadInput, BuildFailed
 
 MAX_ROUNDS = 2000
 
@@ -85,7 +85,7 @@ def choose_files(context: Context, resolver: Resolver, requirements: Iterable[Re
     except Unresolvable as error:
         conflicts, platform = list(map(str, error.conflicts)), resolver.platform
         if context.offline:
-            raise missing_offline(f"{' with '.join(conflicts)} for Python {platform.python}") from error
+            raise context.cache.missing(f"{' with '.join(conflicts)} for Python {platform.python}") from error
         what = f"no published release meets these on Python {platform.python} and glibc {platform.glibc}"
         hint = "Loosen or correct a pin, or choose another --python."
         raise BadInput(what, why="\n".join(conflicts), hint=hint) from error

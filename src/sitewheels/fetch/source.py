@@ -14,7 +14,7 @@ from packaging.version import Version
 
 from sitewheels.config.context import Context
 from sitewheels.config.recipe import Recipe, find_recipe
-from sitewheels.fetch.index import IndexFile, cached_files, list_files, obtain
+from sitewheels.fetch.index import BAD_DOWNLOAD_HINT, IndexFile, cached_files, list_files, obtain
 from sitewheels.fetch.project import Project, read_project
 from sitewheels.platform.python import PythonVersion
 from sitewheels.util import ui
@@ -81,8 +81,9 @@ def _from_unverified_download(context: Context, file: IndexFile) -> Source:
     except BadInput as error:
         if not file.path:
             context.cache.discard(archive.parent)
-        hint = "The download may have been cut short, or a proxy may have sent its login page. Try again."
-        raise BuildFailed(f"the download {file.filename} does not open", why=str(error), hint=hint) from error
+        raise BuildFailed(
+            f"the download {file.filename} does not open", why=str(error), hint=BAD_DOWNLOAD_HINT
+        ) from error
     return _describe(context, entry, archive.name, sha256, file.uploaded)
 
 

@@ -17,10 +17,12 @@ PACKAGE = Path(__file__).parents[1]
 def expand_home(path: Path | str) -> Path:
     """Expand `~` or `~user` at the start of a user's path. Raise BadInput if there is no such user."""
     expanded = Path(os.path.expanduser(path))
-    if str(path).startswith("~") and str(expanded).startswith("~") and not os.path.lexists(expanded.parts[0]):
+    if not str(expanded).startswith("~"):
+        return expanded
+    if not os.path.lexists(expanded.parts[0]):
         hint = "Check the user's name. For a file whose name starts with ~, give its full path."
         raise BadInput(f"{path}: there is no home directory {expanded.parts[0]}", hint=hint)
-    return expanded
+    return expanded.absolute()
 
 
 def sha256_of(path: Path) -> str:
