@@ -55,6 +55,15 @@ def compile_c(path, source, *flags, glibc="2.17", shared=True):
     return path
 
 
+def compile_cxx(path, source, *flags):
+    """Compile a library against the portable stack's libstdc++, which is far newer than CentOS 7's."""
+    path = Path(path).absolute()
+    path.parent.mkdir(parents=True, exist_ok=True)
+    argv = [str(_gcc()).removesuffix("gcc") + "g++", "-shared", "-fPIC", f"-Wl,-soname,{path.name}", "-o", path]
+    subprocess.run([*argv, "-xc++", "-", "-xnone", *flags], input=source, text=True, check=True)
+    return path
+
+
 def tree_wheel(tree="tree", tag="cp38-abi3-linux_x86_64", name="demo"):
     """Make a wheel of what was compiled into `tree`."""
     return make_wheel(name, tag=tag, tree=tree)

@@ -17,6 +17,9 @@ from sitewheels.elf.image import (
     mapped,
 )
 from sitewheels.elf.reader import (
+    STB_GNU_UNIQUE,
+    STB_WEAK,
+    UNVERSIONED,
     VER_FLG_WEAK,
     Import,
     Need,
@@ -29,22 +32,34 @@ from sitewheels.elf.reader import (
 from sitewheels.elf.string_table import StringTableSpace, move_section, reserve_space
 from sitewheels.probe.libraries import elf_hash
 
-UNVERSIONED = 1
+SYMBOL_INFO_OFFSET = 4
 X86_64_RELATIVE = 8
 
 
-def rebind(path: Path, changes: Sequence[Import], *, add: Iterable[str] = (), drop: Collection[Need] = ()) -> None:
+def rebind(
+    path: Path,
+    changes: Sequence[Import],
+    *,
+    add: Iterable[str] = (),
+    drop: Collection[Need] = (),
+    replace: Mapping[str, str] | None = None,
+) -> None:
     """Replace imported symbols, each in its own slot of the symbol table, and add needed libraries.
 
-    A version need is removed if it loses its last symbol, or if it is in `drop` and has none.
+    A version need is removed if it loses its last symbol, or if it is in `drop` and has none. Each library in `replace`
+    gives its place among the needed ones to another, or is removed if that is "".
     """
+    replace = replace or {}
     with mapped(path) as image:
         needs, indexes = _plan(image, changes, drop)
         needed = {image.string(value) for tag, value in image.entries if tag == DT.NEEDED}
-    libraries = sorted({*add, *(change.library for change in changes if change.library)} - needed)
+    wanted = {*add, *(change.library for change in changes if change.library)}
+    libraries = sorted(wanted - needed - set(replace.values()))
     texts = [*(change.name for change in changes), *(text for need in needs.values() for text in need[:2])]
+    texts += replace.values()
     size = sum(len(text.encode()) + 1 for text in set(texts)) + len(needs) * (VERNEED.size + VERNAUX.size)
     with reserve_space(path, size, libraries) as space:
+        _replace_libraries(space, replace)
         _write_imports(space, changes, needs, indexes)
 
 
@@ -67,6 +82,13 @@ def simplify_relocations(path: Path) -> None:
             space.set({DT.JMPREL: address + size})
         if DT.RELACOUNT in tags:
             space.set({DT.RELACOUNT: tags[DT.RELACOUNT] + len(relative) // RELA.size})
+
+
+def weaken_if_unique(image: Image, slot: int) -> None:
+    """Make a GNU_UNIQUE symbol weak. The loader binds a unique one by its name alone, whatever its version."""
+    at = image.start(DT.SYMTAB) + slot * SYMBOL.size + SYMBOL_INFO_OFFSET
+    if image.data[at] >> 4 == STB_GNU_UNIQUE:
+        image.data[at] = STB_WEAK << 4 | image.data[at] & 0xF
 
 
 def _relocation_tables(image: Image) -> tuple[bytes, bytes, bytes]:
@@ -106,6 +128,16 @@ def _plan(image: Image, changes: Sequence[Import], drop: Collection[Need]) -> tu
     return {index: need for index, need in needs.items() if index not in emptied}, after
 
 
+def _replace_libraries(space: StringTableSpace, replace: Mapping[str, str]) -> None:
+    entries = []
+    for tag, value in space.entries:
+        if tag != DT.NEEDED or (library := space.image.string(value)) not in replace:
+            entries.append((tag, value))
+        elif replace[library]:
+            entries.append((tag, space.add_string(replace[library])))
+    space.entries = entries
+
+
 def _write_imports(
     space: StringTableSpace, changes: Sequence[Import], needs: Mapping[int, Need], indexes: Sequence[int]
 ) -> None:
@@ -114,6 +146,7 @@ def _write_imports(
         at = image.start(DT.SYMTAB) + change.slot * SYMBOL.size
         if image.string(WORD.unpack_from(image.data, at)[0]) != change.name:
             WORD.pack_into(image.data, at, space.add_string(change.name))
+        weaken_if_unique(image, change.slot)
         if DT.VERSYM in tags:
             struct.pack_into("<H", image.data, image.start(DT.VERSYM) + 2 * change.slot, indexes[change.slot])
     table, files = _version_table(needs, space)

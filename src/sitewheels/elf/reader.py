@@ -1,7 +1,7 @@
 """Reading what an ELF file needs from the loader, and what it exports."""
 
 import struct
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import NamedTuple
@@ -31,7 +31,8 @@ from sitewheels.platform.cpu import CpuLevel
 UNSUPPORTED_MACHINES = {3: "i686", 21: "ppc64", 22: "s390x", 40: "armv7l", 243: "riscv64", 258: "loongarch64"}
 ET_EXEC, ET_DYN = 2, 3
 STB_WEAK, VER_FLG_WEAK, DF_STATIC_TLS, VERSION_INDEX = 2, 2, 0x10, 0x7FFF
-DF_1_PIE = 0x08000000
+UNVERSIONED = 1
+STB_GNU_UNIQUE, DF_1_PIE = 10, 0x08000000
 NT_GNU_PROPERTY, X86_ISA_NEEDED = 5, 0xC0008002
 
 
@@ -54,6 +55,16 @@ class Import(NamedTuple):
 
     def __str__(self) -> str:
         return f"{self.name}@{self.version}" if self.version else self.name
+
+
+class Symbol(NamedTuple):
+    """A global entry of the dynamic symbol table."""
+
+    slot: int
+    name: str
+    version: str  # empty if it has none
+    default: bool  # it is not an older version, which only files that were linked earlier use
+    address: int  # 0 if it is undefined
 
 
 @dataclass(frozen=True)
@@ -99,6 +110,21 @@ def read_elf(path: Path) -> Elf | None:
         return _describe(image, architecture)
 
 
+def read_symbols(path: Path) -> list[Symbol]:
+    """Return all that a file defines or imports. `read_elf` keeps less, since a wheel can have a million symbols."""
+    with mapped(path) as image:
+        count = symbol_count(image, relocated_symbols(image))
+        versions = {index: need.version for index, need in read_needs(image).items()} | read_definitions(image)
+        versions.pop(UNVERSIONED, None)  # the file's own name
+        table = SYMBOL.iter_unpack(image.bytes_at(image.start(DT.SYMTAB), count * SYMBOL.size))
+        indexes = _version_words(image, count)
+        return [
+            Symbol(slot, image.string(name), versions.get(word & VERSION_INDEX, ""), word <= VERSION_INDEX, address)
+            for slot, ((name, info, _, _, address, _), word) in enumerate(zip(table, indexes, strict=True))
+            if info >> 4
+        ]
+
+
 def read_needs(image: Image) -> dict[int, Need]:
     """Return the versions that a file needs, by the index with which its symbols refer to them."""
     if DT.VERNEED not in image.tags:
@@ -121,9 +147,13 @@ def read_definitions(image: Image) -> dict[int, str]:
 
 
 def read_version_indexes(image: Image, count: int) -> list[int]:
+    return [word & VERSION_INDEX for word in _version_words(image, count)]
+
+
+def _version_words(image: Image, count: int) -> Sequence[int]:
     if DT.VERSYM not in image.tags:
-        return [1] * count
-    return [each & VERSION_INDEX for each in memoryview(image.bytes_at(image.start(DT.VERSYM), 2 * count)).cast("H")]
+        return [UNVERSIONED] * count
+    return memoryview(image.bytes_at(image.start(DT.VERSYM), 2 * count)).cast("H")
 
 
 def relocated_symbols(image: Image) -> set[int]:

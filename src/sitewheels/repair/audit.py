@@ -13,13 +13,13 @@ from sitewheels.repair.grafting import LIBPYTHON, LibrarySources
 from sitewheels.repair.loader import LibraryLookup, Loader
 from sitewheels.repair.lowering import plan_lowering
 from sitewheels.repair.rpaths import is_build_directory, libraries_by_name
+from sitewheels.repair.runtime import LIBGCC
 from sitewheels.repair.tags import oldest_manylinux
 from sitewheels.util.findings import Finding
 from sitewheels.wheel.binaries import Binaries
 from sitewheels.wheel.compatibility import PLATFORM, PYTHON, TAG
 from sitewheels.wheel.linking import (
     SITE_PACKAGES,
-    LibraryRequest,
     Link,
     expand_origin,
     installed_path,
@@ -96,10 +96,8 @@ class _Checks:
 
     def interpreters(self) -> Iterator[Finding]:
         """Find programs that name a loader which the platform lacks."""
-        programs = {name: elf for name, elf in self.binaries.files.items() if glibc.has_unusual_interpreter(elf)}
-        requests = {name: LibraryRequest(elf.interpreter, (), (), False) for name, elf in programs.items()}
-        lookups = self.loader.look_up(set(requests.values()), self.binaries.architecture)
-        for name, request in requests.items():
+        lookups = self.loader.look_up(self.binaries.external_requests, self.binaries.architecture)
+        for name, request in self.binaries.interpreters.items():
             if not lookups[request].found:
                 repairable = glibc.is_glibc_loader(request.library)
                 detail = f"is a program for the loader {request.library}, which is missing"
@@ -108,7 +106,7 @@ class _Checks:
 
     def libraries(self) -> Iterator[Finding]:
         binaries = self.binaries
-        lookups = self.loader.look_up({link.request for link in binaries.external_links}, binaries.architecture)
+        lookups = self.loader.look_up(binaries.external_requests, binaries.architecture)
         for link in binaries.links:
             request = link.request
             if link.provider:
@@ -123,6 +121,7 @@ class _Checks:
             elif lookup.error:
                 # Under DT_RUNPATH the loader skips the interpreter's own directories, and may reach another system's.
                 repairable = (request.runpath and not request.directories) or self._can_copy(link)
+                repairable = repairable or self._has_private_copy(link)
                 library = lookup.error.missing_library or request.library
                 yield Finding(
                     EXTERNAL if self.sources.excludes(library) else LIBRARY,
@@ -209,7 +208,7 @@ class _Checks:
             return finding(EXTERNAL, "is left to the site or another package", hint)
         if glibc.is_glibc_library(library):
             return finding(GLIBC, "that glibc lacks", self._rebuild_hint)
-        if self._can_copy(link):
+        if self._can_copy(link) or (library != LIBGCC and self._has_private_copy(link)):
             return finding(LIBRARY, "is missing")
         optional = (
             f"If the wheel works without it: `repair --exclude {library}`, or `exclude` under [site] in site.toml."
@@ -224,8 +223,15 @@ class _Checks:
         detail = f"needs a newer {library} ({max(missing, key=version_order)})"
         if lookup.path:
             detail += f" than {lookup.path}"
-        hint = self._rebuild_hint if link.provider else f"{_rpath_hint(library)}\n{self._rebuild_hint}"
-        return Finding(VERSION, "failed", detail, hint, file=link.file, symbols=(*symbols, *unused_versions))
+        finding = Finding(VERSION, "failed", detail, file=link.file, symbols=(*symbols, *unused_versions))
+        if link.provider:
+            return replace(finding, hint=self._rebuild_hint)
+        if self._has_private_copy(link):
+            return replace(finding, repairable=True)
+        return replace(finding, hint=f"{_rpath_hint(library)}\n{self._rebuild_hint}")
+
+    def _has_private_copy(self, link: Link) -> bool:
+        return self.sources.has_private_copy(link.request.library, link.request.versions, self.binaries.architecture)
 
     def _can_copy(self, link: Link) -> bool:
         """Return whether this machine has the library and all that it needs, and whether those can be lowered."""

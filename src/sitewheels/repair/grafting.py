@@ -18,6 +18,7 @@ from sitewheels.platform.glibc import UNRELEASED_GLIBC
 from sitewheels.repair.loader import library_at, search_directories
 from sitewheels.repair.policy import policy_for
 from sitewheels.repair.rpaths import set_search_path
+from sitewheels.repair.runtime import LIBGOMP, can_supply
 from sitewheels.util import process
 from sitewheels.util.errors import Refused
 from sitewheels.wheel.archive import pack, unpack
@@ -40,11 +41,21 @@ class LibrarySources:
 
     exclude: tuple[str, ...] = ()
     copies: Mapping[str, Path] = field(default_factory=dict)  # by soname; these come before any search
+    private_runtime: bool = True  # GCC's libraries may come from conda-forge
 
     def excludes(self, library: str) -> bool:
         return any(fnmatchcase(library, pattern) for pattern in (*NEVER_COPIED, *self.exclude))
 
+    def has_private_copy(self, library: str, versions: Iterable[str], architecture: Architecture | None) -> bool:
+        """Return whether a library is one of GCC's that `repair` may take from conda-forge, with these versions."""
+        # A stack's own libgomp goes with its compiler, and is copied like any other library.
+        if not self.private_runtime or self.excludes(library) or (library == LIBGOMP and library in self.copies):
+            return False
+        return can_supply(library, versions, architecture)
+
     def should_copy(self, library: str, architecture: Architecture | None) -> bool:
+        if self.has_private_copy(library, (), architecture):
+            return False
         everywhere = glibc.is_glibc_library(library) or library in policy_for(UNRELEASED_GLIBC, architecture).libraries
         return not (everywhere or self.excludes(library) or LIBPYTHON.fullmatch(library) or "/" in library)
 

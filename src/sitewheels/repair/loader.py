@@ -71,7 +71,7 @@ class Loader:
     def of_traces(cls, name: str, platform: Platform, binaries: Binaries, traces: Sequence[str]) -> "Loader":
         """Return a target's loader, given the probe's replies to `library_queries(binaries)` there."""
         loader = cls(name, platform)
-        requests = _to_trace(link.request for link in binaries.external_links)
+        requests = _to_trace(binaries.external_requests)
         loader._traced.update(zip(requests, map(loader._read_trace, requests, traces), strict=True))
         return loader
 
@@ -157,7 +157,7 @@ class Loader:
 
 def library_queries(binaries: Binaries) -> list[protocol.LibraryQuery]:
     """Return what an audit of these files asks a target, so that another job can ask it and save a wait in a queue."""
-    return list(map(_query, _to_trace(link.request for link in binaries.external_links)))
+    return list(map(_query, _to_trace(binaries.external_requests)))
 
 
 def _to_trace(requests: Iterable[LibraryRequest]) -> list[LibraryRequest]:

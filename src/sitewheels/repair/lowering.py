@@ -1,7 +1,7 @@
 """Making a file load on an older glibc, by the reviewed table in data/lowering.toml and nothing else."""
 
 import tomllib
-from collections.abc import Container
+from collections.abc import Container, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
@@ -40,6 +40,14 @@ class Change(NamedTuple):
             return f"dropped the version of the weak import {self.old}"
         where = "the compatibility library" if self.how == "compat" else f"{self.new} in {self.new.library}"
         return f"bound {self.old} to {where}"
+
+
+class Relinking(NamedTuple):
+    """The changes that link a file to other copies of some of its libraries."""
+
+    imports: Sequence[Import]
+    dropped: Sequence[Need]
+    replaced: Mapping[str, str]  # by soname
 
 
 @dataclass(frozen=True)
@@ -94,11 +102,17 @@ def plan_lowering(elf: Elf, release: GlibcVersion, supplied: Container[str] = ()
     return LoweringPlan(release, tuple(changes), tuple(dropped), layouts, tuple(sorted(set(refused))))
 
 
-def apply_plan(path: Path, plan: LoweringPlan, compat_name: str = "") -> None:
-    """Edit a file as planned. `compat_name` is the file name of the compatibility library, if the plan needs it."""
-    if plan.changes or plan.dropped:
-        changes = [change.new for change in plan.changes]
-        rebind(path, changes, add=[compat_name] if plan.needs_compat else [], drop=plan.dropped)
+def apply_plan(path: Path, plan: LoweringPlan, compat_name: str = "", relinking: Relinking | None = None) -> None:
+    """Edit a file as planned. `compat_name` is the file name of the compatibility library, if the plan needs it.
+
+    A `relinking` is made in the same edit, since each one makes the file larger.
+    """
+    relinking = relinking or Relinking((), (), {})
+    changes = [*(change.new for change in plan.changes), *relinking.imports]
+    dropped = [*plan.dropped, *relinking.dropped]
+    if changes or dropped or relinking.replaced:
+        add = [compat_name] if plan.needs_compat else []
+        rebind(path, changes, add=add, drop=dropped, replace=relinking.replaced)
     # Read the file again, since patchelf may itself have moved one relocation table away from the other.
     if (elf := read_elf(path)) and elf.architecture == ARCHITECTURE and _new_layouts(elf, plan.release):
         simplify_relocations(path)

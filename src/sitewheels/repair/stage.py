@@ -8,7 +8,7 @@ from pathlib import Path
 from sitewheels.config.context import Context
 from sitewheels.platform.architecture import Architecture
 from sitewheels.platform.glibc import GlibcVersion
-from sitewheels.repair import lowering
+from sitewheels.repair import lowering, runtime
 from sitewheels.repair.audit import EXTERNAL, LOADER, SYMBOL, audit
 from sitewheels.repair.compat_library import compat_library
 from sitewheels.repair.loader import Loader
@@ -36,12 +36,13 @@ class Repaired:
 
 
 def prepare(context: Context) -> None:
-    """Compile the compatibility library while a compiler can still be downloaded. Most builds never need it."""
+    """Make the compatibility library and the private C++ runtime while the network can still be reached."""
     try:
         if Architecture.running() == lowering.ARCHITECTURE:
             compat_library(context)
+            runtime.runtime_directory(context)
     except SitewheelsError as error:
-        ui.warn(f"an offline build will not be able to lower a wheel's glibc: {error.what}")
+        ui.warn(f"an offline build will not be able to repair a wheel for an older system: {error.what}")
 
 
 def repair_wheel(
@@ -69,7 +70,7 @@ def repair_wheel(
         unpacked.copy_libraries_in()
         for loader in loaders:
             _refuse(wheel, loader, _unrepairable(obstacles(wheel, unpacked.binaries, loader)))
-        unpacked.lower()
+        unpacked.lower(_private_libraries(unpacked, loaders))
 
         repaired, binaries = _retag_and_pack(wheel, unpacked, loaders)
         remaining = []
@@ -90,6 +91,22 @@ def _with_stack_libraries(loaders: Iterable[Loader], options: RepairOptions) -> 
         if name in options.library_dirs
     }
     return [replace(loader, copies=copies) for loader in loaders]
+
+
+def _private_libraries(unpacked: UnpackedWheel, loaders: Sequence[Loader]) -> set[str]:
+    """Return those of GCC's libraries that the wheel must bring: any that a target lacks, and always libgomp."""
+    binaries = unpacked.binaries
+    requests = [
+        request
+        for request in binaries.external_requests
+        if unpacked.sources.has_private_copy(request.library, request.versions, binaries.architecture)
+    ]
+    libraries = {request.library for request in requests if request.library == runtime.LIBGOMP}
+    for loader in loaders:
+        for request, lookup in loader.look_up(requests, binaries.architecture).items():
+            if not lookup.found or lookup.missing_versions or lookup.error:
+                libraries.add(request.library)
+    return libraries
 
 
 def _retag_and_pack(wheel: Wheel, unpacked: UnpackedWheel, loaders: Sequence[Loader]) -> tuple[Wheel, Binaries]:

@@ -4,7 +4,6 @@ import re
 from collections.abc import Collection, Sequence
 from pathlib import Path
 
-from sitewheels.elf.glibc import has_unusual_interpreter
 from sitewheels.platform.glibc import BASELINE_GLIBC, UNRELEASED_GLIBC, GlibcVersion
 from sitewheels.platform.tags import (
     architectures_of,
@@ -29,7 +28,7 @@ def oldest_manylinux(binaries: Binaries, sources: LibrarySources) -> GlibcVersio
 
     Excluded libraries are ignored, as auditwheel ignores them.
     """
-    if any(map(has_unusual_interpreter, binaries.files.values())):
+    if binaries.interpreters:
         return None
     requests = {link.request for link in binaries.external_links if not sources.excludes(link.request.library)}
     for version in reversed(manylinux_versions(UNRELEASED_GLIBC)[1:]):

@@ -1,7 +1,7 @@
 """An unpacked wheel under repair: each step edits its files and says what it did."""
 
 import shutil
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from dataclasses import replace
 from pathlib import Path
 
@@ -12,10 +12,12 @@ from sitewheels.elf.patchelf import patchelf
 from sitewheels.elf.reader import Elf
 from sitewheels.platform.architecture import Architecture
 from sitewheels.platform.glibc import GlibcVersion
+from sitewheels.repair import runtime
 from sitewheels.repair.compat_library import STEM, compat_library
 from sitewheels.repair.grafting import LIBPYTHON, LibrarySources, graft
 from sitewheels.repair.loader import library_at
-from sitewheels.repair.lowering import apply_plan, plan_lowering
+from sitewheels.repair.lowering import Relinking, apply_plan, plan_lowering
+from sitewheels.repair.notices import LICENSE, add_notices
 from sitewheels.repair.options import RepairOptions
 from sitewheels.repair.policy import policy_for
 from sitewheels.repair.rpaths import (
@@ -37,6 +39,11 @@ from sitewheels.wheel.name import spelt_project
 ABSENT_FILE = Elf(Architecture(""))
 
 
+def is_our_library(name: str) -> bool:
+    """Return whether a member of a wheel is a library that a repair added, which later ones leave as it is."""
+    return Path(name).name.startswith(STEM) or runtime.MARK in Path(name).name
+
+
 class UnpackedWheel:
     """A wheel that is being repaired. Each step edits its files and adds a line to `edits`.
 
@@ -55,9 +62,8 @@ class UnpackedWheel:
         systems_own = [
             library for library, directory in self._left_in_place.items() if SYSTEM_DIRECTORY.fullmatch(directory)
         ]
-        self.sources = LibrarySources(
-            (*context.site.settings.exclude, *options.exclude, *systems_own), options.libraries
-        )
+        exclude = (*context.site.settings.exclude, *options.exclude, *systems_own)
+        self.sources = LibrarySources(exclude, options.libraries, private_runtime=options.mode == "portable")
 
     def unlink_python(self) -> None:
         """Remove links to libpython. The interpreter has those symbols already, and a second copy crashes it."""
@@ -123,22 +129,35 @@ class UnpackedWheel:
         self.edits += [f"copied {library} into the wheel" for library in sorted(copied)]
         self.plan_search_paths()
 
-    def lower(self) -> None:
-        """Write the planned RPATHs, and rebind every symbol that is too new for the oldest glibc."""
+    def lower(self, private: Collection[str]) -> None:
+        """Write the planned RPATHs, rebind symbols that are too new, and link to our copies of `private` libraries.
+
+        Every file that needs such a library gets the copy, even if the system's would do, since they share objects.
+        """
         binaries = self.binaries
         plans = {name: plan_lowering(elf, self.glibc, binaries.exports) for name, elf in binaries.files.items()}
+        relinkings = {
+            name: runtime.plan_relinking(self.context, self.tree / name, elf, private)
+            for name, elf in binaries.files.items()
+        }
         compat = {name: self._add_compat(name) for name, plan in plans.items() if plan.needs_compat}
-        self._plan({name: [*binaries.files[name].search_path, origin_rpath(name, compat[name])] for name in compat})
+        copies = {name: self._add_private_copies(name, relinking) for name, relinking in relinkings.items()}
+        for name, elf in binaries.files.items():
+            if added := compat.get(name) or next(iter(copies[name]), ""):
+                self._plan({name: [*elf.search_path, origin_rpath(name, added)]})
         self._write_search_paths()
         for name, plan in plans.items():
             before = describe_search_path(self.original.files.get(name, ABSENT_FILE))
             if before != (after := describe_search_path(self.binaries.files[name])):
                 self.edits.append(f"{name}: changed {before} to {after}")
             try:
-                apply_plan(self.tree / name, plan, Path(compat.get(name, "")).name)
+                apply_plan(self.tree / name, plan, Path(compat.get(name, "")).name, relinkings[name])
             except DamagedElf as error:
                 raise Refused(f"could not lower {name} in {self.wheel.name}", why=str(error)) from error
             self.edits += [f"{name}: {edit}" for edit in plan.edits()]
+            self.edits += [f"{name}: linked to {Path(copy).name}" for copy in copies[name]]
+        if any(copies.values()):
+            add_notices(self.tree, runtime.runtime_directory(self.context))
         if self.edits:
             self._read_again()
 
@@ -182,7 +201,7 @@ class UnpackedWheel:
         files = dict(self.binaries.files)
         for name, entries in search_paths.items():
             elf = files[name]
-            if (elf.needed or elf.search_path) and not Path(name).name.startswith(STEM):
+            if (elf.needed or elf.search_path) and not is_our_library(name):
                 files[name] = replace(elf, search_path=tuple(dict.fromkeys(entries)), runpath=False)
         self.binaries = replace(self.binaries, files=files)
 
@@ -195,15 +214,32 @@ class UnpackedWheel:
         self.binaries = self._on_disk = read_unpacked_binaries(self.wheel, self.tree)
 
     def _add_compat(self, name: str) -> str:
-        """Add the compatibility library for a file, and return its path in the wheel.
+        """Add the compatibility library for a file, and return its path in the wheel."""
+        library, project = compat_library(self.context), spelt_project(self.wheel.name)
+        filename = f"{STEM}-{project}-{sha256_of(library)[:8]}.so"
+        return self._add_library(name, library, filename, "the compatibility library")
+
+    def _add_private_copies(self, name: str, relinking: Relinking) -> list[str]:
+        """Add the private copies that a file is to be linked to, and return their paths in the wheel."""
+        sonames = {*relinking.replaced.values(), *(symbol.library for symbol in relinking.imports)}
+        members = []
+        for library, package in runtime.PACKAGES.items():
+            if (soname := runtime.private_name(library)) in sonames:
+                source = runtime.runtime_directory(self.context) / soname
+                description = f"conda-forge's {package} {runtime.GCC} ({LICENSE})"
+                members.append(self._add_library(name, source, soname, description))
+        return members
+
+    def _add_library(self, name: str, source: Path, filename: str, description: str) -> str:
+        """Add a library that the file `name` needs, unless it is there already, and return its path in the wheel.
 
         A script gets a copy beside it, since its relative path to site-packages differs between installations.
         """
-        library, project = compat_library(self.context), spelt_project(self.wheel.name)
-        directory = f"{project}.libs" if installed_path(name).startswith(SITE_PACKAGES) else Path(name).parent
-        member = f"{directory}/{STEM}-{project}-{sha256_of(library)[:8]}.so"
+        in_site_packages = installed_path(name).startswith(SITE_PACKAGES)
+        directory = f"{spelt_project(self.wheel.name)}.libs" if in_site_packages else Path(name).parent
+        member = f"{directory}/{filename}"
         if not (self.tree / member).exists():
             (self.tree / member).parent.mkdir(exist_ok=True)
-            shutil.copy(library, self.tree / member)
-            self.edits.append(f"added the compatibility library as {member}")
+            shutil.copy(source, self.tree / member)
+            self.edits.append(f"added {description} as {member}")
         return member

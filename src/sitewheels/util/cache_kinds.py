@@ -27,6 +27,7 @@ REPAIRED = CacheKind(
 COMPAT = CacheKind(
     "compat", "the compatibility library for old glibcs", ("repair/compat", "repair/compat_library.py", *_LOWERING_CODE)
 )
+RUNTIME = CacheKind("runtime", "private copies of GCC's runtime libraries", ("repair/runtime.py", *_LOWERING_CODE))
 LOGS = CacheKind("logs", "full logs")
 WORK = CacheKind("work", "scratch directories of runs that were killed")
 COUNTS = CacheKind("counts", "what PGO workloads measured", _COMPILE_CODE)
@@ -58,7 +59,7 @@ IMAGES = CacheKind(
 APPTAINER = CacheKind("apptainer", "Apptainer's own cache", needs_network=True, pruned_whole=True)
 
 PRUNABLE_KINDS = (
-    *(BUILDS, COMPILED, REPAIRED, COMPAT, LOGS, WORK, COUNTS, CHECKED, FACTS),
+    *(BUILDS, COMPILED, REPAIRED, COMPAT, RUNTIME, LOGS, WORK, COUNTS, CHECKED, FACTS),
     *(DOWNLOADS, SOURCES, PREPARED, BACKENDS, CARGO, PREFIXES, CONDA, IMAGES, APPTAINER),
 )
 

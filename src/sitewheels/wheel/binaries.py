@@ -15,7 +15,7 @@ from sitewheels.platform.glibc import ANY_GLIBC, UNRELEASED_GLIBC, GlibcVersion
 from sitewheels.platform.tags import architectures_of, is_linux
 from sitewheels.util.archives import invalid, open_zip
 from sitewheels.wheel.archive import unpack
-from sitewheels.wheel.linking import EXTENSION, Link, all_links, is_extension, read_files
+from sitewheels.wheel.linking import EXTENSION, LibraryRequest, Link, all_links, is_extension, read_files
 from sitewheels.wheel.name import parse_name
 
 
@@ -35,6 +35,17 @@ class Binaries:
     def external_links(self) -> list[Link]:
         """The links to libraries that the loader would not find inside the wheel."""
         return [link for link in self.links if not link.provider]
+
+    @cached_property
+    def interpreters(self) -> dict[str, LibraryRequest]:
+        """The programs that name another loader than the usual one, each with the request for it."""
+        unusual = {name: elf.interpreter for name, elf in self.files.items() if glibc.has_unusual_interpreter(elf)}
+        return {name: LibraryRequest(interpreter, (), (), False) for name, interpreter in unusual.items()}
+
+    @cached_property
+    def external_requests(self) -> frozenset[LibraryRequest]:
+        """All that the files need from outside the wheel."""
+        return frozenset([*(link.request for link in self.external_links), *self.interpreters.values()])
 
     @cached_property
     def exports(self) -> frozenset[str]:

@@ -4,7 +4,7 @@ from pathlib import Path
 
 import pytest
 from support import sitewheels, upstream_wheel
-from support.elf import answers
+from support.elf import answers, names_in
 
 from sitewheels.config.context import open_context
 from sitewheels.environments.stacks import Needs, portable_prefix
@@ -44,25 +44,27 @@ def repaired(wheel, *flags):
     [
         ("tiktoken==0.14.0", TIKTOKEN, [], "[[258, 111], [256]] hello"),
         ("h5py==3.16.0", H5PY, ["numpy==2.2.6"], "124875.0"),
+        ("sentencepiece==0.2.3", "import ctypes; ctypes.CDLL('libstdc++.so.6')" + SENTENCEPIECE, [], "True"),
     ],
-    ids=["tiktoken", "h5py"],
+    ids=["tiktoken", "h5py", "sentencepiece"],
 )
 def test_a_wheel_works_after_lowering(requirement, code, beside, output):
     wheel, others = newer_wheel(requirement), list(map(upstream_wheel, beside))
-    assert "version `GLIBC_2." in answers(wheel, code, others)[0]
+    assert "version `" in answers(wheel, code, others)[0]
     lowered = repaired(wheel, "--glibc", "2.17")
     assert "manylinux_2_17" in lowered.name
     assert answers(lowered, code, others) == [output, output]
 
 
-def test_sentencepiece_needs_a_newer_cxx_runtime_and_uses_one_that_is_offered():
+def test_sentencepiece_uses_a_cxx_runtime_that_is_offered():
     wheel = newer_wheel("sentencepiece==0.2.3")
-    refusal = sitewheels("repair", wheel, "--glibc", "2.17", expect=1).err
+    refusal = sitewheels("repair", wheel, "--glibc", "2.17", "--rpath", "/opt", expect=1).err
     assert all(words in refusal for words in ("libstdc++.so.6", "_ZdlPvm@CXXABI_1.3.9", "--rpath DIR"))
     runtime = portable_prefix(open_context(), Needs()) / "lib"
     for flags in (["--target", "glibc217"], ["--glibc", "2.17"]):
         lowered = repaired(wheel, *flags, "--rpath", runtime)
         assert lowered.name.endswith("-linux_x86_64.whl")
+        assert not any("libstdc++" in name for name in names_in(lowered))
         assert answers(lowered, SENTENCEPIECE) == ["True", "True"]
 
 
