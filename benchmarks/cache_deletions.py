@@ -15,7 +15,7 @@ from collections import Counter
 from pathlib import Path
 
 PROJECT = Path(__file__).parents[1] / "tests" / "projects" / "tiny-mixed"
-SITE = '[targets.image]\ncontainer = "glibc217"\n'
+SITE = '[targets.image]\ncontainer = "runtime"\n'
 COMPILE = ("compiled", "repaired")
 # By kind, what to prune so that the next build needs it.
 MADE_FROM_IT = {
@@ -80,7 +80,7 @@ def trial(work: Path, kind: str, seed: int, expected: str) -> str:
     elif MADE_FROM_IT[kind]:
         sitewheels(work, "cache", "--prune", *MADE_FROM_IT[kind]).check_returncode()
     target = ["--target", "image" if kind == "images" else "here"]
-    offline = generator.random() < 0.5 and kind != "cargo"  # cargo's downloads serve only a fetch
+    offline = generator.random() < 0.5 and "prepared" not in MADE_FROM_IT[kind]  # which needs the network
     status, answer = build(work, *target, *(["--offline"] if offline else []))
     outcome = "the same wheel"
     if offline and status == 3 and "the cache has lost files" in answer:

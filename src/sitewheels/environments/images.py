@@ -24,7 +24,6 @@ from sitewheels.util import ui
 from sitewheels.util.cache_kinds import APPTAINER, IMAGES
 from sitewheels.util.errors import BadInput, Unusable, nearest
 from sitewheels.util.files import key_of, replacing, sha256_of
-from sitewheels.util.manifest import is_intact, lacks_manifest
 from sitewheels.util.process import Transcript
 from sitewheels.util.text import read_text
 
@@ -130,7 +129,9 @@ class Image:
 
     def _make(self, directory: Path) -> None:
         if self.context.offline and not self._bootstrap() <= set(LOCAL_SOURCES):
-            self._take_over(directory)
+            if not (earlier := self.context.cache.of_other_release(IMAGES, self.name)):
+                raise self.context.cache.missing(f"the image {self.source.stem}")
+            shutil.copytree(earlier / "root", directory / "root", symlinks=True, copy_function=os.link)
             return
         prefix = conda_prefix(self.context, f"image-{self.source.stem}", self._packages) if self._packages else None
         with ui.step(f"build the image {self.source.stem}"):
@@ -140,16 +141,6 @@ class Image:
             self._apptainer_build(*options, directory / "root", self.source, conda=directory / "conda")
             shutil.rmtree(directory / "conda", ignore_errors=True)
         self.context.cache.check_entries_in_use()
-
-    def _take_over(self, directory: Path) -> None:
-        """Link in the files of the same image as another release of sitewheels built it."""
-        cache = self.context.cache
-        for earlier in sorted(cache.directory(IMAGES).glob(f"{self.name}*")):
-            cache.usage.add(earlier)
-            if is_intact(earlier) or lacks_manifest(earlier):
-                shutil.copytree(earlier / "root", directory / "root", symlinks=True, copy_function=os.link)
-                return
-        raise cache.missing(f"the image {self.source.stem}")
 
     def _apptainer_build(self, *arguments: str | Path, conda: Path | None = None) -> None:
         cache, runtime = self.context.cache, find_runtime(self.context, self.config, isolated=False)

@@ -69,9 +69,13 @@ def explained(error: SitewheelsError) -> SitewheelsError:
             why = findings[0].evidence
     elif (first := whole.first_error) and first.shown.strip() not in why:
         why = textwrap.dedent(f"{first.shown}\n{first.after}").strip()
-    disk_failed = isinstance(error, BuildFailed) and any(finding.name == "disk-full" for finding in findings)
-    kind = Unusable if disk_failed else type(error)
+    kind = Unusable if isinstance(error, BuildFailed) and _file_system_failed(error, findings) else type(error)
     return kind(error.what, why=why, hint=hint, log=error.log)
+
+
+def _file_system_failed(error: SitewheelsError, findings: Iterable[Finding]) -> bool:
+    is_full = any(finding.name == "disk-full" for finding in findings)
+    return is_full or any(text in error.why for text in ("Input/output error", "Stale file handle"))
 
 
 def _lines(phrases: Iterable[str], hits: Hits) -> list[int]:

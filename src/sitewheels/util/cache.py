@@ -1,5 +1,6 @@
 """The cache: everything that can be fetched or made again, named by its content and shared between runs."""
 
+import glob
 import os
 import shutil
 import tempfile
@@ -10,7 +11,7 @@ from pathlib import Path
 
 from sitewheels.util import ui
 from sitewheels.util.cache_kinds import DOWNLOADS, LOCKS, LOGS, WORK, CacheKind
-from sitewheels.util.cache_ownership import MARK, owns_directory, receipt
+from sitewheels.util.cache_ownership import MARK, mark_directory, owns_directory, receipt
 from sitewheels.util.cache_usage import Usage
 from sitewheels.util.errors import FETCH_HINT, MissingOffline, SitewheelsError, Unusable, missing_offline
 from sitewheels.util.files import code_key
@@ -43,8 +44,8 @@ class Cache:
         directory = self.location(kind)
         if kind.pruned_whole:
             self.usage.add(directory)
-            with suppress(OSError):  # a read-only cache can still be read
-                (directory / MARK).mkdir(parents=True, exist_ok=True)
+            mark_directory(directory)
+            with suppress(OSError):  # when it was last used
                 os.utime(directory / MARK)
         return directory
 
@@ -68,6 +69,15 @@ class Cache:
         places = (directory, self.root / MARK / kind.name)
         filenames = sorted({path.name for place in places for path in place.glob(f"{pattern}{suffix}")})
         return [name.removesuffix(suffix) for name in filenames if self._is_usable(kind, directory / name)]
+
+    def of_other_release(self, kind: CacheKind, name: str) -> Path | None:
+        """Return this entry as another release of sitewheels made it, for an offline run that cannot fetch it again."""
+        directory = self.directory(kind)
+        for entry in [*sorted(directory.glob(f"{glob.escape(name)}-????????")), directory / name]:
+            self.usage.add(entry)
+            if is_intact(entry) or lacks_manifest(entry):
+                return entry
+        return None
 
     def entry(self, kind: CacheKind, name: str, make: Callable[[Path], object]) -> Path:
         """Return an entry, first calling `make` on its empty directory unless the cache has it with all its files.
@@ -102,7 +112,7 @@ class Cache:
     def discard(self, entry: Path) -> None:
         """Delete an entry, and forget that there was one."""
         self._intact.discard(entry)
-        if entry.is_dir():
+        if entry.is_dir() and not entry.is_symlink():
             (entry / COMPLETE).unlink(missing_ok=True)  # first, so that a partly deleted entry is never used
             shutil.rmtree(entry)
         else:
@@ -175,9 +185,12 @@ class Cache:
         was_damaged = entry in self._damaged
         if was_damaged:
             ui.note(f"{entry} lacks some of its files: making it again")
-        self._write_receipt(entry)
-        shutil.rmtree(entry, ignore_errors=True)
-        entry.mkdir(parents=True)
+        try:
+            self._write_receipt(entry)
+            shutil.rmtree(entry, ignore_errors=True)
+            entry.mkdir(parents=True)
+        except (PermissionError, FileExistsError) as error:
+            raise self.unwritable(error) from error
         try:
             make(entry)
             write_manifest(entry)

@@ -1,6 +1,7 @@
 """Measuring the cache, and deleting from it. Only what sitewheels made is counted or deleted."""
 
 import os
+import shutil
 import time
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
@@ -9,7 +10,7 @@ from pathlib import Path
 
 from sitewheels.util.cache import Cache
 from sitewheels.util.cache_kinds import PRUNABLE_KINDS, SOURCES, WORK, CacheKind
-from sitewheels.util.cache_ownership import MARK, owns_entry, receipt
+from sitewheels.util.cache_ownership import MARK, TOOL_FILES, mark_directory, owns_entry, receipt
 from sitewheels.util.errors import BadInput, nearest
 from sitewheels.util.files import key_of, write_text
 from sitewheels.util.manifest import COMPLETE
@@ -35,6 +36,10 @@ def existing_kinds(cache: Cache, names: Sequence[str]) -> list[CacheKind]:
 def prune(cache: Cache, kinds: Iterable[CacheKind], unused_days: float) -> Pruned:
     """Delete the entries of these kinds that were not used for that many days, and that no running command uses."""
     pruned = Pruned()
+    for kind in PRUNABLE_KINDS:
+        # An earlier release's directory is known by its other entries, which may now be deleted.
+        if kind.pruned_whole and cache.location(kind).is_dir():
+            mark_directory(cache.location(kind))
     for kind in kinds:
         for entry in _entries(cache, kind):
             days = unused_days
@@ -52,7 +57,10 @@ def prune(cache: Cache, kinds: Iterable[CacheKind], unused_days: float) -> Prune
 def sizes(cache: Cache, kinds: Iterable[CacheKind]) -> dict[CacheKind, int]:
     """Return the bytes on disk of each kind. A file with several hard links counts once, for the first kind."""
     counted: set[int] = set()
-    return {kind: sum(_size(entry, counted) for entry in _entries(cache, kind)) for kind in kinds}
+    return {
+        kind: sum(_size(part, counted) for entry in _entries(cache, kind) for part in _parts(kind, entry))
+        for kind in kinds
+    }
 
 
 def delete_with(cache: Cache, source: Path, derived: Path) -> None:
@@ -93,6 +101,11 @@ def _entries(cache: Cache, kind: CacheKind) -> list[Path]:
     return [entry for entry in sorted(directory.iterdir()) if owns_entry(cache.root, kind, entry)]
 
 
+def _parts(kind: CacheKind, entry: Path) -> list[Path]:
+    """Return what is ours of an entry. That is all of it, unless it is a directory that another tool fills."""
+    return [entry / name for name in sorted(TOOL_FILES[kind])] if kind.pruned_whole else [entry]
+
+
 def _delete_unless_in_use(cache: Cache, kind: CacheKind, entry: Path) -> bool:
     if cache.usage.in_use(entry):
         return False
@@ -105,7 +118,12 @@ def _delete_unless_in_use(cache: Cache, kind: CacheKind, entry: Path) -> bool:
             with suppress(FileNotFoundError, NotADirectoryError):
                 hidden.rename(marker)
             return False
-        cache.discard(entry)
+        for part in _parts(kind, entry):
+            cache.discard(part)
+        if kind.pruned_whole:
+            hidden.unlink(missing_ok=True)
+            if set(os.listdir(entry)) <= {MARK}:
+                shutil.rmtree(entry)
     return True
 
 
@@ -120,7 +138,7 @@ def _unused_seconds(entry: Path) -> float:
 def _size(entry: Path, counted_inodes: set[int]) -> int:
     files = (os.path.join(parent, name) for parent, _, names in os.walk(entry) for name in names)
     total = 0
-    for file in files if entry.is_dir() else [str(entry)]:
+    for file in files if entry.is_dir() and not entry.is_symlink() else [str(entry)]:
         with suppress(FileNotFoundError):
             stat = os.lstat(file)
             if stat.st_ino not in counted_inodes:

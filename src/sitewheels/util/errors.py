@@ -2,6 +2,9 @@
 
 import difflib
 import errno
+import os
+import re
+import shutil
 from collections.abc import Iterable
 from pathlib import Path
 from typing import TypedDict
@@ -77,6 +80,8 @@ def as_error(raised: SitewheelsError | OSError) -> SitewheelsError:
     """Turn an OSError into the SitewheelsError with the right exit status."""
     if isinstance(raised, SitewheelsError):
         return raised
+    if isinstance(raised, shutil.Error) and (first := re.search(r"\[Errno (\d+)\]", str(raised))):
+        raised = OSError(int(first[1]), os.strerror(int(first[1])), raised.args[0][0][1])  # copytree keeps only text
     where = f": {raised.filename}" if raised.filename else ""
     if raised.errno in (errno.ENOSPC, errno.EDQUOT):
         hint = "Free some space (`sitewheels cache --prune`), or set SITEWHEELS_CACHE to a directory with more space."

@@ -14,8 +14,8 @@ _CREDENTIALS = tuple(
             r"()\b(?:(?:hf|gh[opsu])_[A-Za-z0-9]{30,}|(?:github_pat_|glpat-|pypi-Ag)[\w-]{20,})",
             r"""((?:_TOKEN|_KEY|SECRET|PASSWORD|_PASS|PASSWD|\bpassword)["']? ?[=:] ?["']?"""
             r"""|--(?:token|password)[= ]|\bBearer )[^\s'"]{4,}""",
+            r"(://)[^/\s:@]{1,200}:\S{0,200}(?=@)",  # a password may hold a / that was not escaped
             r"(://)[^/\s]+(?=@)",
-            r"(://)[^/\s:@]{1,200}:[^\s@]{0,200}(?=@)",  # a password with a slash that was not escaped
             r"""(?i)(proxy["']?[ =:]{1,3}["']?)[^/\s:@]{1,200}:(?!//)[^\s@]{1,200}(?=@)""",  # with no scheme
             r"(://[^/\s]+/t/)[\w-]{12,}(?=/)",  # a conda channel's token
             r"(?i)([?&][\w-]*(?:token|key|keyid|sig|signature|secret|password|credential)=|authorization: )"

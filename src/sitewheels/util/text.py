@@ -5,7 +5,7 @@ from pathlib import Path
 
 import charset_normalizer
 
-from sitewheels.util.errors import BadInput
+from sitewheels.util.errors import BadInput, Unusable, as_error
 
 # What mail, word processors and web pages put in place of what was typed.
 TYPOGRAPHY = {
@@ -30,6 +30,8 @@ def read_text(path: Path) -> str:
     try:
         data = path.read_bytes()
     except OSError as error:
+        if isinstance(as_error(error), Unusable):
+            raise
         raise BadInput(f"cannot read {path}", why=error.strerror or str(error)) from error
     # Old editors end a file with Ctrl-Z, and joining files leaves a byte order mark at the start of a line.
     text = data.decode(encoding_of(data), "replace").rstrip("\x1a\0")

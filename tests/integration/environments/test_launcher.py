@@ -94,7 +94,8 @@ def test_the_commands_own_status_and_time_limit_come_back(ssh):
     assert target(launcher=ssh).run("sleep", "600", timeout=1).timed_out
 
 
-def test_an_interrupt_ends_the_command_on_the_other_host(ssh, tmp_path):
+@pytest.mark.parametrize(("how", "status"), [(signal.SIGINT, 130), (signal.SIGKILL, -signal.SIGKILL)])
+def test_an_interrupt_ends_the_command_on_the_other_host(ssh, tmp_path, how, status):
     user.write_site(targets={"it": over(ssh)})
     pid = tmp_path / "pid"
     wheel = toy_wheel(f"import os, time; open({str(pid)!r}, 'w').write(str(os.getpid())); time.sleep(600)")
@@ -102,6 +103,6 @@ def test_an_interrupt_ends_the_command_on_the_other_host(ssh, tmp_path):
         try:
             remote = Path("/proc", wait_for(lambda: pid.exists() and pid.read_text()), "cwd")
         finally:
-            command.send_signal(signal.SIGINT)
-    assert command.returncode == 130
+            command.send_signal(how)
+    assert command.returncode == status
     wait_for(lambda: not remote.exists())

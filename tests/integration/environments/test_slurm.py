@@ -165,7 +165,7 @@ def test_a_busy_node_is_waited_for_and_the_queue_is_shown(login):
     assert status == 0, text
 
 
-@pytest.mark.parametrize("how", [signal.SIGINT, signal.SIGTERM])
+@pytest.mark.parametrize("how", [signal.SIGINT, signal.SIGTERM, signal.SIGKILL])
 def test_targets_run_at_once_and_an_interrupt_cancels_our_jobs_and_no_others(login, how):
     other = login.slurm("sbatch", "--parsable", "-Jsitewheels", "-o/dev/null", "--wrap=sleep 600").strip()
     write_targets(old={"partition": "legacy"}, new={})
@@ -173,7 +173,7 @@ def test_targets_run_at_once_and_an_interrupt_cancels_our_jobs_and_no_others(log
         ours = jobs(login)
         command.send_signal(how)
         status, text = ending(command)
-    assert status == 130, text
+    assert status == (-how if how == signal.SIGKILL else 130), text
     wait_for(lambda: set(ours) <= set(jobs(login, "cancelled")))
     assert login.slurm("squeue", "-h", "-o%i %T").split() == [other, "RUNNING"]
 

@@ -1,8 +1,10 @@
 """The directory lock."""
 
 import os
+import pwd
 import threading
 import time
+from contextlib import ExitStack
 from pathlib import Path
 
 import pytest
@@ -47,3 +49,12 @@ def test_a_holder_on_another_node_keeps_the_lock_while_it_beats_and_loses_it_aft
         assert not taken.wait(0.05)
     waiter.join(60)
     assert taken.is_set()
+
+
+def test_a_waiter_is_told_the_holders_user_host_and_process():
+    told = []
+    with ExitStack() as holder:
+        holder.enter_context(locked(Path("lock")))
+        with locked(Path("lock"), lambda who: (told.append(who), holder.close())):
+            user = pwd.getpwuid(os.getuid()).pw_name
+            assert told == [f"{user} on {os.uname().nodename}, process {os.getpid()}"]

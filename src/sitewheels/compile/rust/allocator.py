@@ -33,10 +33,14 @@ workspace = {{}}
 
 def fetch_sources(context: Context) -> Path:
     """Return the directory of mimalloc's C sources, downloading them on first use."""
+    name = f"mimalloc-{MIMALLOC.version}"
 
     def fetch(directory: Path) -> None:
         if context.offline:
-            raise missing_offline(f"mimalloc {MIMALLOC.version}")
+            if not (earlier := context.cache.of_other_release(SOURCES, name)):
+                raise missing_offline(f"mimalloc {MIMALLOC.version}")
+            shutil.copytree(earlier / "mimalloc", directory / "mimalloc")
+            return
         cargo = find_cargo(context, "mimalloc")
         with ui.step("fetch mimalloc"), context.cache.scratch("mimalloc") as work:
             write_text(work / "Cargo.toml", MANIFEST)
@@ -47,7 +51,7 @@ def fetch_sources(context: Context) -> Path:
                 raise BuildFailed(f"could not fetch the crate {MIMALLOC.name}", why=why, hint=hint, log=cargo.log)
             shutil.move(work / "vendor" / MIMALLOC.name / "mimalloc", directory)
 
-    return context.cache.entry(SOURCES, f"mimalloc-{MIMALLOC.version}", fetch) / "mimalloc"
+    return context.cache.entry(SOURCES, name, fetch) / "mimalloc"
 
 
 def c_flags(sources: Path) -> list[str]:
