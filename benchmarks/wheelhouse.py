@@ -16,7 +16,11 @@ import zipfile
 from collections.abc import Sequence
 from pathlib import Path
 
+from sitewheels.config.context import open_context
+from sitewheels.config.site import BUILT_IN_TARGETS
 from sitewheels.platform.python import PythonVersion
+from sitewheels.smoke.checks import now
+from sitewheels.smoke.evidence import Evidence
 from sitewheels.util.files import sha256_of
 from sitewheels.wheel.record import Record, Result, save_record
 
@@ -49,7 +53,11 @@ def fill(root: Path, count: int) -> None:
 
 def passed_wheel(directory: Path, name: str, version: int) -> str:
     wheel = write_wheel(directory, name, f"2.{version}+site", "cp311", random.randbytes(NEW_WHEEL_BYTES))
-    results = tuple(Result(target, PythonVersion.parse("3.11"), "passed", "") for target in ("here", "glibc217"))
+    evidence, python = Evidence(open_context()), PythonVersion.parse("3.11")
+    results = tuple(
+        Result(target, python, "passed", now(), basis=evidence.basis(wheel.name, target, python))
+        for target in BUILT_IN_TARGETS
+    )
     save_record(wheel, Record(sha256_of(wheel), results=results))
     return str(wheel)
 

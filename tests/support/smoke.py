@@ -12,6 +12,7 @@ from pathlib import Path
 import support
 from sitewheels.config.context import open_context
 from sitewheels.environments.targets import open_target
+from sitewheels.pipeline.smoke import make_tester
 from sitewheels.platform.python import PythonVersion
 from sitewheels.smoke.run import SmokeOptions, set_up
 from sitewheels.smoke.suite import find_suite
@@ -80,10 +81,12 @@ def try_checks(wheel, *names, python=None, target="here", **options):
     context, python = open_context(), PythonVersion.parse(python) if python else PythonVersion.running()
     suite = find_suite(context.site, parse_name(wheel.name).project)
     with context.cache.scratch("test") as directory, ui.step("smoke") as step:
-        trial = set_up(context, Wheel(wheel), suite, SmokeOptions(**options), directory)
-        calls = tuple(call for call in trial.calls if call.name.split(":")[0] in ("import", *names))
+        opened = Wheel(wheel)
+        run = set_up(context, {opened: suite}, SmokeOptions(**options), make_tester(context).auditor, directory)
+        calls = tuple(call for call in run.checks[opened].calls if call.name.split(":")[0] in ("import", *names))
         assert len(calls) > len(set(names) - {"import"}), f"no such check among {names}"
-        return replace(trial, calls=calls).run(open_target(context, target, python), step)[0]
+        run = replace(run, checks={opened: replace(run.checks[opened], calls=calls)})
+        return run.run(open_target(context, target, python), step, [opened])[opened].result
 
 
 def by_name(result):

@@ -7,14 +7,19 @@ import sys
 import tempfile
 from pathlib import Path
 
-from sitewheels.config.site import load_site
+from sitewheels.config.context import open_context
+from sitewheels.pipeline.publish import publish_wheels
+from sitewheels.platform.architecture import Architecture
 from sitewheels.platform.cpu import CpuLevel
 from sitewheels.platform.glibc import BASELINE_GLIBC
+from sitewheels.platform.platform import Platform
 from sitewheels.platform.python import PythonVersion
+from sitewheels.smoke.evidence import Evidence
 from sitewheels.util.files import sha256_of
+from sitewheels.wheel.compatibility import default_python
 from sitewheels.wheel.record import Record, Result, save_record
+from sitewheels.wheel.wheel import Wheel
 from sitewheels.wheelhouse.layout import open_wheelhouse
-from sitewheels.wheelhouse.publish import publish
 from sitewheels.wheelhouse.verification import check_tree
 from support.wheels import make_wheel
 
@@ -31,17 +36,24 @@ def marked_wheel(directory, mark, name="demo", version="1.0+site", tag=f"cp38-ab
 
 def built(mark, cpu="generic", results=PASSED, directory=None, **more):
     wheel = marked_wheel(directory or tempfile.mkdtemp(dir="."), mark, **more)
-    found = tuple(
-        Result(target, PythonVersion.parse("3.11"), status, "2026-01-01T00:00:00Z")
-        for target, status in results.items()
-    )
-    save_record(wheel, Record(sha256_of(wheel), cpu=CpuLevel(cpu), glibc=BASELINE_GLIBC, results=found))
+    record_results(wheel, results, cpu=cpu)
     return wheel
+
+
+def record_results(wheel, results, cpu="generic"):
+    """Give a wheel the record that `smoke` would, under the site as it is now. An unfit target is an Arm machine."""
+    context, python = open_context(), default_python(Wheel(wheel), [PythonVersion.parse("3.11")])
+    evidence, found = Evidence(context), []
+    for target, status in results.items():
+        basis = evidence.basis(wheel.name, target, python) if target in context.site.targets else None
+        platform = Platform.assumed(python, architecture=Architecture("aarch64")) if status == "unfit" else None
+        found.append(Result(target, python, status, "2026-01-01T00:00:00Z", platform=platform, basis=basis))
+    save_record(wheel, Record(sha256_of(wheel), cpu=CpuLevel(cpu), glibc=BASELINE_GLIBC, results=tuple(found)))
 
 
 def put(*wheels, root="wheelhouse", site=None):
     """Publish without starting Python again."""
-    return publish(load_site(site), Path(root), wheels)
+    return publish_wheels(open_context(site), Path(root), wheels)
 
 
 def clean_environment(**more):

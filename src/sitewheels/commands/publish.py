@@ -9,9 +9,9 @@ from sitewheels.commands.options import add_wheelhouse, reason
 from sitewheels.commands.outcome import Outcome
 from sitewheels.commands.render import publish as report
 from sitewheels.config.context import Context
+from sitewheels.pipeline.publish import publish_wheels
 from sitewheels.util.errors import BadInput, Refused
 from sitewheels.wheelhouse.layout import open_wheelhouse
-from sitewheels.wheelhouse.publish import publish
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -28,11 +28,13 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(args: argparse.Namespace, context: Context) -> Outcome:
     wheels = [wheel for path in args.wheels for wheel in _wheels_at(path)] or _wheels_in(Path("dist/"))
     root = args.wheelhouse or context.site.wheelhouse
-    decisions = publish(context.site, root, wheels, override=args.override or "", dry_run=args.dry_run)
+    decisions = publish_wheels(context, root, wheels, override=args.override or "", dry_run=args.dry_run)
     wheelhouse = open_wheelhouse(root)
-    status = Refused.status if any(each.action == "refused" for each in decisions) else 0
+    status = Refused.status if any(each.is_failure for each in decisions) else 0
     return Outcome(
-        report.render(wheelhouse, decisions, args.dry_run), report.document(wheelhouse, decisions, args.dry_run), status
+        report.render(wheelhouse, decisions, args.dry_run, args.site),
+        report.document(wheelhouse, decisions, args.dry_run),
+        status,
     )
 
 

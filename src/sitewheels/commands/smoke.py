@@ -9,14 +9,14 @@ from sitewheels.commands.outcome import Outcome
 from sitewheels.commands.render.junit import junit_xml
 from sitewheels.commands.render.smoke import render
 from sitewheels.config.context import Context
-from sitewheels.pipeline.smoke import smoke_and_record
+from sitewheels.pipeline.smoke import make_tester, smoke_and_record
 from sitewheels.smoke.run import DEFAULT_TIMEOUT_SECONDS, SmokeOptions
 from sitewheels.smoke.stage import exit_status
 from sitewheels.util.errors import BadInput
 from sitewheels.util.files import write_text
 from sitewheels.wheel.metadata import parse_requirement
 from sitewheels.wheel.record import CONVERTER
-from sitewheels.wheel.wheel import Wheel
+from sitewheels.wheelhouse.lookup import open_wheel
 
 LONGEST_TIMEOUT_SECONDS = 86_400
 
@@ -24,7 +24,9 @@ LONGEST_TIMEOUT_SECONDS = 86_400
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("wheels", nargs="+", type=Path, metavar="WHEEL", help="any wheel, upstream's too")
     options.add_targets(parser)
-    options.add_list(parser, "--python", "X.Y", "the Pythons to try (default: one that fits the wheel)")
+    options.add_list(
+        parser, "--python", "X.Y", "the Pythons to try (default: the site's that fit the wheel, or else one that does)"
+    )
     parser.add_argument(
         "--tokenizer", action="append", type=Path, default=[], metavar="FILE",
         help="a tokenizer.json that must load and work; may be repeated",
@@ -48,10 +50,11 @@ def run(args: argparse.Namespace, context: Context) -> Outcome:
     files, extras = tuple(map(_tokenizer_file, args.tokenizer)), tuple(map(parse_requirement, args.extras))
     chosen = SmokeOptions(files, extras, args.timeout, companions=tuple(args.wheels))
     # All are opened first, so that a mistake in the last does not wait for the jobs of the first.
-    wheels = [Wheel.open(path) for path in dict.fromkeys(args.wheels)]
+    wheels = [open_wheel(path) for path in dict.fromkeys(args.wheels)]
     if args.junit and args.junit.is_dir():
         raise BadInput(f"--junit: {args.junit} is a directory", hint="Name a file, such as smoke.xml.")
-    tried = {wheel.path: smoke_and_record(context, wheel, targets, pythons, chosen) for wheel in wheels}
+    tester = make_tester(context, chosen)
+    tried = {wheel.path: smoke_and_record(tester, wheel, targets, pythons) for wheel in wheels}
     if args.junit:
         write_text(args.junit, junit_xml(tried))
     statuses = {wheel: exit_status(results, targets_were_named=bool(args.target)) for wheel, results in tried.items()}

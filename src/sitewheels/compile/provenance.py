@@ -12,8 +12,8 @@ from sitewheels.platform.cpu import CpuLevel
 from sitewheels.util.files import write_json
 from sitewheels.wheel.archive import dist_info, pack, unpack
 from sitewheels.wheel.name import parse_name, renamed, spelt_project
+from sitewheels.wheel.sbom import SBOM
 
-SBOM = "sitewheels.cdx.json"
 TOOLS = ("rustc", "cargo", "cc", "c++", "python", "backend")
 
 

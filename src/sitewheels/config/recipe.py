@@ -109,15 +109,19 @@ class Recipe(RecipeFile):
         return (listed or (read_text(file) if file else "")).strip().lower()
 
 
-def find_recipe(site: Site, name: str) -> Recipe:
-    """Return a package's recipe: the site's own, or else the shipped one, or else an empty one."""
-    name = canonicalize_name(name)
-    directories = [
+def recipe_directories(site: Site, name: str) -> list[Path]:
+    """Return a package's directories under recipes/, however they spell its name, the site's first."""
+    return [
         directory
         for parent in site.data_directories("recipes")
         for directory in sorted(parent.glob("*/"))
-        if canonicalize_name(directory.name) == name
+        if canonicalize_name(directory.name) == canonicalize_name(name)
     ]
+
+
+def find_recipe(site: Site, name: str) -> Recipe:
+    """Return a package's recipe: the site's own, or else the shipped one, or else an empty one."""
+    name, directories = canonicalize_name(name), recipe_directories(site, name)
     directory = next((directory for directory in directories if (directory / "recipe.toml").is_file()), None)
     written = load(RecipeFile, directory / "recipe.toml") if directory else RecipeFile()
     return Recipe(

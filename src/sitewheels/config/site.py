@@ -131,11 +131,16 @@ class SiteFile:
 class Site:
     """A loaded site file, with the built-in stacks and targets added."""
 
-    directory: Path
+    file: Path  # where the site file is, or was looked for
+    has_file: bool
     settings: Settings
     stacks: dict[str, StackConfig]
     targets: dict[str, TargetConfig]
     required_targets: tuple[str, ...]
+
+    @property
+    def directory(self) -> Path:
+        return self.file.parent
 
     @property
     def wheelhouse(self) -> Path:
@@ -164,12 +169,14 @@ def load_site(file: Path | None) -> Site:
     path = (file or Path("site.toml")).expanduser().absolute()
     if file and path.is_dir():
         path /= "site.toml"
-    written = load(SiteFile, path) if file or path.exists() or path.is_symlink() else SiteFile()
+    has_file = bool(file or path.exists() or path.is_symlink())
+    written = load(SiteFile, path) if has_file else SiteFile()
     for name in [*written.stacks, *written.targets]:
         if not name or name != name.strip() or "," in name:
             raise BadInput(f"{path}: {name!r} cannot name a stack or target", hint="Leave out commas and end spaces.")
     site = Site(
-        directory=path.parent,
+        file=path,
+        has_file=has_file,
         settings=written.site,
         stacks={"portable": StackConfig(base="portable"), "host": StackConfig(), **written.stacks},
         targets={"here": TargetConfig(base="here"), "glibc217": TargetConfig(base="glibc217"), **written.targets},

@@ -15,7 +15,7 @@ from sitewheels.pipeline.finish import finish_compiled, finish_upstream
 from sitewheels.pipeline.jobs import BuildRequest, CompileJob, DownloadJob, JobResult
 from sitewheels.pipeline.observers import ObserveAll
 from sitewheels.pipeline.planner import make_plan
-from sitewheels.pipeline.smoke import smoke_and_record
+from sitewheels.pipeline.smoke import make_tester, smoke_and_record
 from sitewheels.pipeline.stages import run_stage
 from sitewheels.platform.cpu import CpuLevel
 from sitewheels.smoke.run import SmokeOptions
@@ -94,12 +94,13 @@ def _smoke_wheels(context: Context, request: BuildRequest, results: Sequence[Job
     for result in results:
         if result.wheel:
             jobs_by_wheel.setdefault(result.wheel, []).append(result)
-    options = SmokeOptions(companions=tuple(jobs_by_wheel))
+    tester = make_tester(context, SmokeOptions(companions=tuple(jobs_by_wheel)), reuse=True)
 
     def smoke(result: JobResult) -> JobResult:
         assert result.wheel
-        pythons = list(dict.fromkeys(each.job.python for each in jobs_by_wheel[result.wheel] if each.job.python))
-        found = smoke_and_record(context, Wheel(result.wheel), request.targets, pythons, options, reuse=True)
+        wheel = Wheel(result.wheel)
+        pythons = [each.job.python for each in jobs_by_wheel[result.wheel] if each.job.python]
+        found = smoke_and_record(tester, wheel, request.targets, [*pythons, *tester.evidence.site_pythons(wheel)])
         return replace(result, smoke_results=tuple(found))
 
     queued = any(runner_for(context.site.targets[name]).queued for name in request.targets)

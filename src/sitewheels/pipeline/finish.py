@@ -75,7 +75,7 @@ def _deliver(wheel: Path, record: Record, out: Path) -> Path:
     final = out / wheel.name
     earlier = load_record(final) if final.exists() else None
     if earlier and earlier.sha256 == record.sha256:
-        record = replace(record, results=earlier.results)
+        record = replace(record, results=earlier.results, required_targets=earlier.required_targets)
     else:
         with replacing(final) as partial:
             shutil.copyfile(wheel, partial)

@@ -20,7 +20,9 @@ from sitewheels.wheel.binaries import Binaries
 from sitewheels.wheel.compatibility import default_python
 from sitewheels.wheel.name import renamed
 from sitewheels.wheel.record import Provenance, load_record, save_record
+from sitewheels.wheel.sbom import copy_with_cpu
 from sitewheels.wheel.wheel import Wheel
+from sitewheels.wheelhouse.lookup import open_wheel
 
 
 class Loaders:
@@ -58,7 +60,7 @@ class Checked:
 def check_wheels(context: Context, paths: Sequence[Path], loaders: Loaders) -> list[Checked]:
     sources = LibrarySources(context.site.settings.exclude)
     checked = []
-    for wheel in map(Wheel, dict.fromkeys(paths)):
+    for wheel in map(open_wheel, dict.fromkeys(paths)):
         with context.cache.scratch("check") as work:
             binaries = wheel.binaries(work)
         verdicts = [audit(wheel, binaries, each, sources, [context.cache.root]) for each in loaders.for_wheel(wheel)]
@@ -70,13 +72,16 @@ def repair_wheels(
     context: Context, paths: Sequence[Path], loaders: Loaders, options: RepairOptions, out: Path
 ) -> dict[Path, Repaired | Refused]:
     """Repair each wheel into `out`, with its record. One refusal stops no other wheel."""
-    wheels = [Wheel.open(path) for path in dict.fromkeys(paths)]
+    wheels = [open_wheel(path) for path in dict.fromkeys(paths)]
     _refuse_name_clashes(wheels)
     outcomes: dict[Path, Repaired | Refused] = {}
     for wheel in wheels:
         try:
-            with ui.step(f"repair {wheel}"):
-                repaired = repair_wheel(context, wheel, loaders.for_wheel(wheel), out, options)
+            with ui.step(f"repair {wheel}"), context.cache.scratch("mark") as work:
+                marked = (
+                    wheel if wheel.cpu_in_sbom.can_run(wheel.cpu) else Wheel(copy_with_cpu(wheel.path, wheel.cpu, work))
+                )
+                repaired = repair_wheel(context, marked, loaders.for_wheel(wheel), out, options)
         except Refused as refusal:
             ui.report(refusal)
             outcomes[wheel.path] = refusal
@@ -102,6 +107,7 @@ def _carry_record_over(original: Wheel, repaired: Repaired) -> None:
     record = replace(
         earlier,
         sha256=present.sha256,
+        cpu=original.cpu,
         source=earlier.source or Provenance(original.path.name, earlier.sha256),
         glibc=repaired.glibc,
         repairs=(*earlier.repairs, *repaired.edits),

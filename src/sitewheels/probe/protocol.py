@@ -150,7 +150,9 @@ class CheckSettings(TypedDict):
 
     timeout: float
     imports: list[str]
+    optional: list[str]  # those of the imports that may lack a system library
     owns: list[str]  # packages that must come from the wheel under test
+    prefix: str  # where the wheel is installed
     installed: list[str]  # site-packages directories, the wheel's own first
     path: list[str]
     work: list[str]  # modules that have a `work` function
@@ -161,6 +163,7 @@ class CheckSettings(TypedDict):
 class CheckJob(CheckCall, CheckSettings):
     """All that the process of one check is told."""
 
+    wheel: str
     cpus: int
     directory: str
     shortened: bool  # its timeout was cut, because another check hung
@@ -174,6 +177,7 @@ class _CheckVerdict(TypedDict):
 class CheckOutcome(_CheckVerdict, total=False):
     lacks_module: bool
     warnings: list[str]
+    loaded: list[str]  # the ELF files under the prefix that the check loaded, relative to it
     hung: bool
     seconds: float
 
@@ -186,15 +190,26 @@ class Acceptable(TypedDict):
     machine: list[str]  # empty for any
 
 
-class SmokeRequest(TypedDict):
+class WheelRequest(TypedDict):
+    label: str
     acceptable: Acceptable
     checks: list[CheckCall]
     settings: CheckSettings
+    libraries: list[LibraryQuery]
+
+
+class WheelReply(TypedDict):
+    outcomes: list[CheckOutcome]  # only the first if the import failed
+    traces: list[str]
+
+
+class SmokeRequest(TypedDict):
+    wheels: list[WheelRequest]
 
 
 class SmokeReply(TypedDict):
     facts: Facts
-    outcomes: list[CheckOutcome] | None  # None if the platform was not acceptable
+    wheels: list[WheelReply | None]  # None where the platform was not acceptable
 
 
 FACTS: Task[NoArguments, Facts] = Task("facts")

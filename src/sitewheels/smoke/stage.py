@@ -1,71 +1,138 @@
-"""The smoke stage: test a wheel on all its targets at once."""
+"""The smoke stage: install wheels together, and test them with one job for each target and Python."""
 
-import json
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
-from pathlib import Path
 
 from packaging.requirements import Requirement
 
-from sitewheels.config.context import Context
 from sitewheels.environments.targets import Target, open_target
 from sitewheels.platform.platform import Platform
 from sitewheels.platform.python import PythonVersion
+from sitewheels.smoke.checks import now
 from sitewheels.smoke.dependencies import installed_dependencies
-from sitewheels.smoke.run import Attempt, SmokeOptions, SmokeRun, now, set_up
-from sitewheels.smoke.suite import find_suite
+from sitewheels.smoke.evidence import Evidence, tokenizer_digest
+from sitewheels.smoke.loading import Auditor
+from sitewheels.smoke.run import Attempt, SmokeOptions, SmokeRun, set_up
 from sitewheels.util import ui
 from sitewheels.util.errors import BadInput, BuildFailed, Refused, Unusable
-from sitewheels.util.files import key_of, sha256_of
+from sitewheels.util.files import key_of
 from sitewheels.util.process import in_parallel
-from sitewheels.wheel.compatibility import PYTHON, default_python, incompatibilities
+from sitewheels.wheel.compatibility import PYTHON, incompatibilities
 from sitewheels.wheel.record import Result
 from sitewheels.wheel.wheel import Wheel
 
+Place = tuple[str, PythonVersion]  # a target, and the Python to ask it for
+Results = dict[Wheel, Result]
+
 
 @dataclass(frozen=True)
-class SmokeJob:
-    """A target and Python on which the wheel has yet to be tested."""
+class Tester:
+    """Runs smoke tests with one set of options. With `reuse`, a pass that is still current is not repeated."""
 
-    target: Target
-    python: PythonVersion
-    key: str
+    evidence: Evidence
+    auditor: Auditor
+    options: SmokeOptions
+    reuse: bool = False
 
+    def places(self, targets: Sequence[str], pythons: Sequence[PythonVersion]) -> list[Place]:
+        """Pair targets with Pythons. A target that has one interpreter appears once, however many are given."""
+        places = []
+        for name in targets:
+            pinned = self.evidence.context.site.targets[name].pinned_python
+            places += [
+                (name, each) for each in (pythons if self.evidence.chooses_python(name) else [pinned or pythons[0]])
+            ]
+        return list(dict.fromkeys(places))
 
-def smoke_wheel(
-    context: Context,
-    wheel: Wheel,
-    targets: Sequence[str],
-    *,
-    pythons: Sequence[PythonVersion] = (),
-    reuse: bool = False,
-    options: SmokeOptions | None = None,
-) -> list[Result]:
-    """Return a result for each target and Python, or for one Python that fits if none is given.
+    def test(self, wheels: Sequence[Wheel], places: Sequence[Place]) -> dict[Wheel, list[Result]]:
+        """Install the wheels into one environment, and return each one's result for each place."""
+        context = self.evidence.context
+        files = (*context.site.settings.tokenizers, *self.options.files)
+        digests = [tokenizer_digest(file, validate=not self.reuse) for file in files]
+        suites = {wheel: self.evidence.suite(wheel.name.project) for wheel in wheels}
+        for suite in suites.values():
+            suite.refuse_unrun_checks(has_files=bool(files))
+        installed = key_of(sorted(wheel.sha256 for wheel in wheels), digests, list(map(str, self.options.extras)))
+        results = {place: self._known_results(wheels, place, installed) for place in places}
+        if waiting := [place for place in places if len(results[place]) < len(wheels)]:
+            with context.cache.scratch("smoke") as directory:
+                run = set_up(context, suites, self.options, self.auditor, directory)
 
-    With `reuse`, a pass in the wheel's record that is still current is returned and not repeated.
-    """
-    options = options or SmokeOptions()
-    suite = find_suite(context.site, wheel.name.project)
-    files = [
-        _tokenizer_digest(file, validate=not reuse) for file in (*context.site.settings.tokenizers, *options.files)
-    ]
-    suite_key = key_of(suite.key(), files, list(map(str, options.extras)), wheel.cpu, wheel.path.name)
-    passed = {result.key: result for result in wheel.record.results if reuse and result.status == "passed"}
+                def test_at(place: Place) -> Results:
+                    return self._run_job(run, place, [wheel for wheel in wheels if wheel not in results[place]])
 
-    def plan(pair: tuple[str, PythonVersion]) -> Result | SmokeJob:
-        planned = _plan(context, wheel, *pair, suite_key)
-        return passed.get(planned.key, planned)
+                for place, found in zip(waiting, in_parallel(test_at, waiting), strict=True):
+                    results[place] |= {wheel: self._stamped(wheel, each, installed) for wheel, each in found.items()}
+        return {wheel: [results[place][wheel] for place in places] for wheel in wheels}
 
-    wanted = pythons or [default_python(wheel, context.site.settings.python)]
-    planned = in_parallel(plan, _pairs(context, targets, wanted))
-    if not any(isinstance(each, SmokeJob) for each in planned):
-        return [each for each in planned if isinstance(each, Result)]
-    with context.cache.scratch("smoke") as directory:
-        run = set_up(context, wheel, suite, options, directory)
-        return in_parallel(
-            lambda each: each if isinstance(each, Result) else _run_job(context, run, each, options), planned
-        )
+    def _known_results(self, wheels: Sequence[Wheel], place: Place, installed: str) -> Results:
+        """Return the results that need no job."""
+        name, python = place
+        chooses = self.evidence.chooses_python(name)
+        known = {}
+        for wheel in wheels:
+            # Do not install a Python only to find that it does not fit.
+            if chooses or self.evidence.context.site.targets[name].pinned_python:
+                for finding in incompatibilities(wheel, Platform.assumed(python)):
+                    if finding.name == PYTHON:
+                        known[wheel] = Result(name, python, "unfit", now(), finding.detail)
+            for result in wheel.record.results if self.reuse else ():
+                reusable = (
+                    result.status == "passed" and result.target == name and (result.python == python or not chooses)
+                )
+                if reusable and result.key == self._stamped(wheel, result, installed).key:
+                    known[wheel] = result
+        return known
+
+    def _stamped(self, wheel: Wheel, result: Result, installed: str) -> Result:
+        basis = self.evidence.basis(wheel.path.name, result.target, result.python)
+        key = key_of(basis, result.target, result.python, installed)
+        return replace(result, basis=basis, key=key, installed_with=tuple(map(str, self.options.extras)))
+
+    def _run_job(self, run: SmokeRun, place: Place, wheels: Sequence[Wheel]) -> Results:
+        name, python = place
+        what = f"{wheels[0].name.project} {wheels[0].name.version}" if len(wheels) == 1 else f"{len(wheels)} wheels"
+        try:
+            target = open_target(self.evidence.context, name, python)
+            with ui.step(f"smoke {what} on {name}") as step:
+                results = self._run_checks(run, target, wheels, step)
+            if self.evidence.chooses_python(name) and (found := results[wheels[0]].python) != python:
+                hint = "Correct the target's `modules` or `python` in site.toml."
+                raise Unusable(f"target {name} was asked for Python {python}, and ran {found}", hint=hint)
+        except (Unusable, BuildFailed) as error:
+            lines = [error.what, error.why, error.hint, f"Full log: {error.log}" if error.log else ""]
+            return dict.fromkeys(wheels, Result(name, python, "not-run", now(), "\n".join(filter(None, lines))))
+        return results
+
+    def _run_checks(self, run: SmokeRun, target: Target, wheels: Sequence[Wheel], step: ui.Step) -> Results:
+        """Run the checks with what is installed, and again with dependencies for the wheels that lacked a module.
+
+        Most wheels import without their dependencies, and then need no network and only one job.
+        """
+        extras = self.options.extras
+
+        def run_with(some: Sequence[Wheel], wanted: Sequence[Requirement], on: Platform) -> Mapping[Wheel, Attempt]:
+            directories = dict.fromkeys(wheel.path.parent for wheel in some)
+            local = [*self.options.companions, *(path for each in directories for path in sorted(each.glob("*.whl")))]
+            with installed_dependencies(self.evidence.context, run.checks, wanted, on, local) as installed:
+                return run.run(target, step, some, installed)
+
+        attempts = run_with(wheels, extras, target.platform()) if extras else run.run(target, step, wheels)
+        results = {wheel: attempt.result for wheel, attempt in attempts.items()}
+        lacking = [wheel for wheel, attempt in attempts.items() if attempt.lacked_module]
+        if not lacking or not (platform := results[lacking[0]].platform):
+            return results
+        try:
+            if needed := platform.applicable(each for wheel in lacking for each in wheel.metadata.dependencies()):
+                step.update("again, with dependencies", at_once=True)
+                results |= {
+                    wheel: each.result for wheel, each in run_with(lacking, [*extras, *needed], platform).items()
+                }
+        except BadInput as error:
+            for wheel in lacking:
+                warnings = (*results[wheel].warnings, f"its dependencies cannot be installed: {error}")
+                results[wheel] = replace(results[wheel], warnings=warnings)
+        return results
 
 
 def exit_status(results: Sequence[Result], *, targets_were_named: bool) -> int:
@@ -77,75 +144,3 @@ def exit_status(results: Sequence[Result], *, targets_were_named: bool) -> int:
     if "not-run" in statuses:
         return Unusable.status
     return 0 if "passed" in statuses else Refused.status
-
-
-def _pairs(
-    context: Context, targets: Sequence[str], pythons: Sequence[PythonVersion]
-) -> list[tuple[str, PythonVersion]]:
-    """Pair targets with Pythons. A target that has one interpreter appears once, however many Pythons are given."""
-    pairs = []
-    for name in targets:
-        config = context.site.targets[name]
-        versions = pythons if config.chooses_python else [config.pinned_python or pythons[0]]
-        pairs += [(name, python) for python in versions]
-    return list(dict.fromkeys(pairs))
-
-
-def _plan(context: Context, wheel: Wheel, name: str, python: PythonVersion, suite_key: str) -> Result | SmokeJob:
-    if context.site.targets[name].base != "host":  # do not install a Python only to find that it does not fit
-        for finding in incompatibilities(wheel, Platform.assumed(python)):
-            if finding.name == PYTHON:
-                return Result(name, python, "unfit", now(), finding.detail)
-    try:
-        target = open_target(context, name, python)
-    except (Unusable, BuildFailed) as error:
-        return _not_run(name, python, error)
-    return SmokeJob(target, python, key_of(target.key, suite_key))
-
-
-def _run_job(context: Context, run: SmokeRun, job: SmokeJob, options: SmokeOptions) -> Result:
-    name = run.wheel.name
-    try:
-        with ui.step(f"smoke {name.project} {name.version} on {job.target.name}") as step:
-            result = _run_checks(context, run, job.target, options, step)
-    except (Unusable, BuildFailed) as error:
-        return _not_run(job.target.name, job.python, error)
-    return replace(result, key=job.key)
-
-
-def _run_checks(context: Context, run: SmokeRun, target: Target, options: SmokeOptions, step: ui.Step) -> Result:
-    """Run the checks without the wheel's dependencies, and again with them only if an import needed one.
-
-    Most wheels import without their dependencies, and then need no network and only one job.
-    """
-
-    def run_with(requirements: Sequence[Requirement], platform: Platform) -> Attempt:
-        local = [*options.companions, *sorted(run.wheel.path.parent.glob("*.whl"))]
-        with installed_dependencies(context, run.wheel, requirements, platform, local) as directories:
-            return run.run(target, step, directories)
-
-    result, lacked_module = run_with(options.extras, target.platform()) if options.extras else run.run(target, step)
-    if not (lacked_module and result.platform):
-        return result
-    try:
-        if dependencies := result.platform.applicable(run.wheel.metadata.dependencies()):
-            step.update("again, with its dependencies", at_once=True)
-            return run_with([*options.extras, *dependencies], result.platform).result
-    except BadInput as error:
-        return replace(result, warnings=(*result.warnings, f"its dependencies cannot be installed: {error}"))
-    return result
-
-
-def _not_run(name: str, python: PythonVersion, error: Unusable | BuildFailed) -> Result:
-    lines = [error.what, error.why, error.hint, f"Full log: {error.log}" if error.log else ""]
-    return Result(name, python, "not-run", now(), "\n".join(filter(None, lines)))
-
-
-def _tokenizer_digest(file: Path, *, validate: bool) -> str:
-    try:
-        if validate and not isinstance(json.loads(file.read_bytes())["model"], dict):
-            raise KeyError("model")
-        return sha256_of(file)
-    except (OSError, ValueError, KeyError, TypeError) as error:
-        why = "It has no model." if isinstance(error, KeyError | TypeError) else str(error)
-        raise BadInput(f"cannot read {file} as a tokenizer", why=why, hint="Name a tokenizer.json file.") from error

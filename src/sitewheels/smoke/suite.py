@@ -1,22 +1,24 @@
 """Finding the checks that a package gets. Their scripts are parsed here, and run only on targets."""
 
-import ast
 import shutil
-from collections.abc import Mapping
+from ast import get_docstring
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import cache, cached_property
 from pathlib import Path
 
 from sitewheels import probe
-from sitewheels.config.recipe import find_recipe
+from sitewheels.config.recipe import find_recipe, recipe_directories
 from sitewheels.config.site import Site
 from sitewheels.environments.command import PROBE_PACKAGE
+from sitewheels.smoke.scripts import Script, refuse_unrun_checks, required_arguments, takes_a_file
 from sitewheels.util.errors import BadInput
-from sitewheels.util.files import key_of, sha256_of
-from sitewheels.util.text import read_text
+from sitewheels.util.files import code_key, key_of, sha256_of
 
-PROBE = Path(probe.__path__[0])
 STANDARD = f"{PROBE_PACKAGE}.smoke.standard"
 NOT_FOR_SCRIPTS = {"__pycache__", ".git", "locks", "patches", "recipe.toml"}
+SCRIPT_SUFFIXES = (".py", ".sh", ".bash")
+OWN_CHECKS = ("install", "tags", "binaries")  # made on this machine, not by a call on the target
 
 
 @dataclass(frozen=True)
@@ -29,6 +31,7 @@ class Call:
     arguments: tuple[str, ...] = ()
     hazard: bool = False
     advice: str = ""
+    skip_reason: str = ""  # why it is not to be run
 
 
 @dataclass(frozen=True)
@@ -37,9 +40,31 @@ class Suite:
 
     scripts: tuple[Path, ...]  # each a file, or a directory of them
     imports: tuple[str, ...]
+    directories: tuple[Path, ...] = ()  # the package's recipe directories
+
+    @cached_property
+    def parsed(self) -> dict[Path, list[Script]]:
+        return {
+            script: list(map(Script.read, _visible(script, "*.py") if script.is_dir() else [script]))
+            for script in self.scripts
+        }
+
+    @property
+    def uses_files(self) -> bool:
+        """Whether a check is called for each tokenizer file."""
+        return any(takes_a_file(each) for group in self.parsed.values() for one in group for each in one.checks)
 
     def key(self) -> str:
-        return key_of(self.imports, [_digest(script) for script in (PROBE / "smoke", *self.scripts)])
+        return key_of(self.imports, code_key("probe/smoke"), list(map(_digest, self.scripts)))
+
+    def refuse_unrun_checks(self, *, has_files: bool) -> None:
+        """Raise BadInput if a check would be left out."""
+        scripts = [each for group in self.parsed.values() for each in group]
+        nearby = [path for each in self.directories for path in _visible(each, "smoke*")]
+        nearby += [path for script in self.scripts if script.is_dir() for path in _visible(script, "**/*")]
+        run = {sha256_of(each.path) for each in scripts}
+        others = [path for path in nearby if path.suffix in SCRIPT_SUFFIXES and sha256_of(path) not in run]
+        refuse_unrun_checks(scripts, others, has_files=has_files)
 
 
 @dataclass(frozen=True)
@@ -55,42 +80,61 @@ def find_suite(site: Site, name: str) -> Suite:
     if recipe.smoke and not (recipe.smoke.is_dir() or (recipe.smoke.is_file() and recipe.smoke.suffixes == [".py"])):
         hint = "Give the path, from the recipe's directory, of a file NAME.py or of a directory of them."
         raise BadInput(f"{recipe.directory}/recipe.toml: smoke: there is no script {recipe.smoke}", hint=hint)
-    directories = [
-        *(directory / name for directory in reversed(site.data_directories("recipes"))),
-        *filter(None, [recipe.directory]),
-    ]
+    directories = recipe_directories(site, name)[::-1]
     scripts = [
         path for directory in directories for path in (directory / "smoke", directory / "smoke.py") if path.exists()
     ]
     scripts += filter(None, [recipe.smoke])
-    return Suite(tuple({(script.name, _digest(script)): script for script in scripts}.values()), recipe.imports)
+    distinct: dict[tuple[str, str], Path] = {}
+    for script in scripts:
+        distinct.setdefault((script.name, _digest(script)), script)
+    return Suite(tuple(distinct.values()), recipe.imports, tuple(directories))
 
 
 def stage_suite(suite: Suite, directory: Path, files: Mapping[str, Path]) -> StagedSuite:
     """Copy the scripts to where targets see them. A function that takes an argument is called for each of `files`."""
-    calls = _calls(_functions(PROBE / "smoke" / "standard.py"), STANDARD, files)
+    calls = list(_calls(_standard_script(), STANDARD, files))
     work, path = [], [directory]
-    for number, script in enumerate(suite.scripts):
+    for number, (source, scripts) in enumerate(suite.parsed.items()):
         package = directory / f"sitewheels_suite{number}"
-        for name, file in _files(script).items():
+        for name, file in _files(source).items():
             (package / name).parent.mkdir(parents=True, exist_ok=True)
             shutil.copyfile(file, package / name)
         found: list[Call] = []
-        for source in sorted(script.glob("*.py")) if script.is_dir() else [script]:
-            module, functions = f"{package.name}.{source.stem}", _functions(source)
-            has_work = any(function.name == "work" for function in functions)
-            if has_work:
+        for script in scripts:
+            module = f"{package.name}.{script.path.stem}"
+            if script.has_work:
                 work.append(module)
-            found += _calls(functions, module, files)
-            if not script.is_dir() and not has_work and not any(map(_is_call, functions)):
-                found.append(Call("script", STANDARD, "run_script", (str(package / source.name),)))
-        if not script.is_dir():
+            found += _calls(script, module, files)
+            if script.is_plain and not _is_helper(script, scripts):
+                label = f"script:{script.path.stem}" if source.is_dir() else "script"
+                found.append(Call(label, STANDARD, "run_script", (str(package / script.path.name),)))
+        if not source.is_dir():
             path.append(package)
         for call in found:
-            while call.name in {known.name for known in calls} | {"install", "tags"}:
+            while call.name in {*OWN_CHECKS, *(known.name for known in calls)}:
                 call = replace(call, name=f"site-{call.name}")
             calls.append(call)
     return StagedSuite(tuple(calls), tuple(work), tuple(path))
+
+
+@cache
+def _standard_script() -> Script:
+    return Script.read(Path(probe.__path__[0], "smoke", "standard.py"))
+
+
+def _is_helper(script: Script, scripts: Sequence[Script]) -> bool:
+    """Return whether a script's top level is run anyway, as part of another."""
+    stem = script.path.stem
+    if stem == "__init__":
+        return len(scripts) > 1
+    return any(stem in other.imported_names for other in scripts if other is not script)
+
+
+def _visible(directory: Path, pattern: str) -> list[Path]:
+    """List files, without those that editors and macOS hide beside them."""
+    found = sorted(path for path in directory.glob(pattern) if path.is_file())
+    return [path for path in found if not any(part.startswith(".") for part in path.relative_to(directory).parts)]
 
 
 def _files(script: Path) -> dict[Path, Path]:
@@ -105,24 +149,12 @@ def _digest(script: Path) -> str:
     return key_of([(name, sha256_of(file)) for name, file in _files(script).items()])
 
 
-def _functions(source: Path) -> list[ast.FunctionDef]:
-    try:
-        return [node for node in ast.parse(read_text(source)).body if isinstance(node, ast.FunctionDef)]
-    except SyntaxError as error:
-        raise BadInput(f"{source}, line {error.lineno}, is not valid Python", why=error.msg) from error
-
-
-def _is_call(function: ast.FunctionDef) -> bool:
-    return function.name.startswith(("check_", "hazard_"))
-
-
-def _calls(functions: list[ast.FunctionDef], module: str, files: Mapping[str, Path]) -> list[Call]:
-    calls = []
-    for function in filter(_is_call, functions):
+def _calls(script: Script, module: str, files: Mapping[str, Path]) -> Iterator[Call]:
+    for function in script.checks:
         kind, name = function.name.replace("_", "-").split("-", 1)
-        advice = " ".join((ast.get_docstring(function) or "").split()) if kind == "hazard" else ""
-        cases: dict[str, tuple[str, ...]] = {name: ()}
-        if len(function.args.args) > len(function.args.defaults):
+        advice = " ".join((get_docstring(function) or "").split()) if kind == "hazard" else ""
+        cases: dict[str, tuple[str, ...]] = {} if required_arguments(function) else {name: ()}
+        if takes_a_file(function):
             cases = {f"{name}:{label}": (str(file),) for label, file in files.items()}
-        calls += [Call(label, module, function.name, given, kind == "hazard", advice) for label, given in cases.items()]
-    return calls
+        for label, arguments in cases.items():
+            yield Call(label, module, function.name, arguments, kind == "hazard", advice)

@@ -1,5 +1,6 @@
 """Wheel file names."""
 
+import re
 from collections.abc import Collection
 from dataclasses import dataclass
 from functools import cached_property, lru_cache
@@ -34,6 +35,13 @@ def parse_name(filename: str) -> WheelName:
         return WheelName(*parse_wheel_filename(filename))
     except InvalidWheelFilename as error:
         raise BadInput(f"{filename} is not named like a wheel", why=str(error)) from error
+
+
+def refuse_stray_characters(filename: str) -> None:
+    """Refuse a name such as a browser gives to a second download. It parses, with a tag that no installer knows."""
+    if stray := re.search(r"[^\w.!+-].*(?=\.whl)", filename, re.ASCII):
+        why = f"{stray[0]!r} cannot be part of a wheel's name"
+        raise BadInput(f"{filename} is misnamed", why=why, hint="Give it its own name back.")
 
 
 def renamed(

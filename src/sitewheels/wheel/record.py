@@ -1,7 +1,7 @@
 """A wheel's evidence, kept beside it as NAME.whl.record.json and tied to its sha256. See docs/formats.md."""
 
 import json
-from collections.abc import Collection, Iterable
+from collections.abc import Callable, Collection, Iterable
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any, Literal
@@ -55,6 +55,15 @@ class Hazard:
 
 
 @dataclass(frozen=True)
+class Basis:
+    """What a result was obtained with, besides the wheel's bytes and the Python. It is stale once any of it changes."""
+
+    filename: str
+    target: str  # a hash of the target's definition
+    suite: str  # a hash of the checks
+
+
+@dataclass(frozen=True)
 class Result:
     """One smoke test, on one target with one Python.
 
@@ -67,11 +76,19 @@ class Result:
     status: Literal["passed", "failed", "unfit", "not-run"]
     time: str  # UTC, ISO 8601
     detail: str = ""
-    key: str = ""  # a hash of the target's definition and the suite: a pass with the same key need not be repeated
+    key: str = ""  # a hash of the basis and all that was installed: a pass with the same key need not be repeated
     platform: Platform | None = None
     checks: tuple[Finding, ...] = ()
     hazards: tuple[Hazard, ...] = ()
     warnings: tuple[str, ...] = ()
+    basis: Basis | None = None  # None in the records of release 0.1.0
+    installed_with: tuple[str, ...] = ()  # what `--with` added
+
+    @property
+    def reason(self) -> str:
+        """The first line of why it did not pass."""
+        failed = next((f"{check.name}: {check.detail}" for check in self.checks if check.status == "failed"), "")
+        return (self.detail or failed).strip().partition("\n")[0]
 
 
 @dataclass(frozen=True)
@@ -85,6 +102,35 @@ class Record:
     glibc: GlibcVersion | None = None  # the oldest that its ELF files allow; None if it has none or they were not read
     repairs: tuple[str, ...] = ()
     results: tuple[Result, ...] = ()
+    required_targets: tuple[str, ...] = ()  # of the site file under which it was last tested
+
+    @property
+    def passed_on(self) -> tuple[str, ...]:
+        """The targets on which it passed and did not also fail."""
+        passed = (result.target for result in self.results if result.status == "passed")
+        return tuple(dict.fromkeys(target for target in passed if target not in self.failed_on))
+
+    @property
+    def failed_on(self) -> tuple[str, ...]:
+        return tuple(dict.fromkeys(result.target for result in self.results if result.status == "failed"))
+
+    def with_results(self, results: Iterable[Result], single_python: Collection[str] = ()) -> "Record":
+        """Return it with these results in place of earlier ones for the same target and Python.
+
+        A target in `single_python` has one interpreter, so it keeps one result, whichever Python that names. A test
+        that could not run says nothing, so it replaces no failure, and no result with the same basis.
+        """
+
+        def slot(result: Result) -> tuple[str, PythonVersion | None]:
+            return result.target, None if result.target in single_python else result.python
+
+        latest = {slot(result): result for result in self.results}
+        for result in results:
+            earlier = latest.get(slot(result))
+            says_less = earlier and result.status == "not-run" != earlier.status
+            if not (earlier and says_less and (earlier.status == "failed" or earlier.basis == result.basis)):
+                latest[slot(result)] = result
+        return replace(self, results=tuple(latest.values()))
 
 
 def _make_converter() -> cattrs.Converter:
@@ -151,18 +197,13 @@ def save_record(wheel: Path, record: Record) -> None:
     write_json(record_path(wheel), to_document(record))
 
 
-def add_results(wheel: Path, sha256: str, results: Iterable[Result], *, single_python: Collection[str] = ()) -> Record:
-    """Add results to a wheel's record, keeping the latest for each target and Python. Fail if the wheel has changed.
-
-    A target in `single_python` has one interpreter, so all its earlier results go, whichever Python they name.
-    """
+def update_record(wheel: Path, sha256: str, update: Callable[[Record], Record]) -> Record:
+    """Change a wheel's record under a lock, so that no other run's results are lost. Fail if the wheel has changed."""
     with locked(wheel.with_name(f".{wheel.name}.lock")):
         record = load_record(wheel)
         if record.sha256 != sha256:
             raise BadInput(f"{wheel} changed while it was being tested", hint="Run `sitewheels smoke` on it again.")
-        earlier = [result for result in record.results if result.target not in single_python]
-        latest = {(result.target, result.python): result for result in (*earlier, *results)}
-        record = replace(record, results=tuple(latest.values()))
+        record = update(record)
         save_record(wheel, record)
     return record
 

@@ -7,6 +7,7 @@ from packaging.tags import Tag
 
 from sitewheels.platform.cpu import CpuLevel
 from sitewheels.util.files import sha256_of
+from sitewheels.wheel import sbom
 from sitewheels.wheel.archive import read_metadata
 from sitewheels.wheel.binaries import Binaries, read_binaries
 from sitewheels.wheel.metadata import Metadata
@@ -61,4 +62,18 @@ class Wheel:
 
     @property
     def cpu(self) -> CpuLevel:
-        return self.record.cpu
+        """The highest CPU level that its record, its SBOM or, once they have been read, its ELF files give."""
+        noted = [elf.cpu for elf in self._binaries.files.values()] if self._binaries else []
+        return max(self.record.cpu, self.cpu_in_sbom, *noted, key=lambda level: level.rank)
+
+    @property
+    def cpu_in_sbom(self) -> CpuLevel:
+        return sbom.declared_cpu(self._sbom_properties)
+
+    @property
+    def compiled_by_site(self) -> bool:
+        return self.record.build is not None or sbom.PROFILE_PROPERTY in self._sbom_properties
+
+    @cached_property
+    def _sbom_properties(self) -> dict[str, str]:
+        return sbom.read_properties(self.path)

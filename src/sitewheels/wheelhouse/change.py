@@ -20,22 +20,35 @@ class Change:
         self.touched: list[Path] = []
         self.durable = True
         self._staging = staging
-        self._group = root.stat().st_gid
+        self._group = root.stat().st_gid if staging else -1
+        self._unwritten: dict[Path, bytes] = {}  # what a dry run would have written
         self._staged: dict[Path, Path | None] = {}
         self._count = 0
+
+    @property
+    def is_dry_run(self) -> bool:
+        return not self._staging
 
     def read(self, path: Path) -> bytes | None:
         """Return a file's content as it will be after the commit, or None if it does not exist."""
         try:
-            return (self._staged.get(path) or path).read_bytes()
+            return self._unwritten.get(path) or (self._staged.get(path) or path).read_bytes()
         except FileNotFoundError:
             return None
 
+    def exists(self, path: Path) -> bool:
+        """Return whether a file will exist after the commit."""
+        return bool(self._staged[path]) if path in self._staged else path.exists()
+
     def write(self, path: Path, content: str | bytes) -> None:
         data = content.encode(errors="backslashreplace") if isinstance(content, str) else content
-        if self.read(path) != data and (staged := self._stage(path)):
+        if self.read(path) == data:
+            return
+        if staged := self._stage(path):
             staged.write_bytes(data)
             self._finish(staged)
+        else:
+            self._unwritten[path] = data
 
     def write_json(self, path: Path, value: object) -> None:
         self.write(path, json.dumps(value, separators=(",", ":")) + "\n")
@@ -73,6 +86,10 @@ class Change:
     def remove(self, path: Path) -> None:
         if os.path.lexists(path) and self._stage(path):
             self._staged[path] = None
+
+    def discard(self) -> None:
+        """Forget what was staged. The files go with the staging directory."""
+        self._staged.clear()
 
     def commit(self) -> None:
         """Move everything that was staged into place."""

@@ -14,6 +14,7 @@ from sitewheels.util.locking import locked
 from sitewheels.wheelhouse import pages, store
 from sitewheels.wheelhouse.change import DIRECTORY_MODE, Change
 from sitewheels.wheelhouse.entries import Entry
+from sitewheels.wheelhouse.gate import GATES, Requirements
 from sitewheels.wheelhouse.layout import GENERIC, OUR_NAMES, Wheelhouse, layer_of, open_wheelhouse
 from sitewheels.wheelhouse.recovery import Rebuilt, rebuild_all, rebuild_project
 
@@ -33,6 +34,14 @@ class Editor:
         if directory not in self.wheelhouse.directories:
             self.change.make_directory(self.wheelhouse.root / directory)
             self.recover()
+
+    def remember(self, layer: str, requirements: Requirements) -> None:
+        """Store what the gate requires of a layer."""
+        description = self.wheelhouse.description
+        gates = {**description.get(GATES, {}), layer: requirements.to_document()}
+        self.change.write_json(self.wheelhouse.description_file, {**description, GATES: gates})
+        self.change.commit()
+        self.wheelhouse = open_wheelhouse(self.wheelhouse.root)
 
     def _rebuild(self) -> None:
         self.begin(EVERYTHING)
@@ -70,7 +79,7 @@ class Editor:
         # A new layer's indexes must also list all of `generic`, which takes one pass over the projects.
         unindexed = indexed is None or set(self.wheelhouse.layers) - set(map(layer_of, indexed))
         project = (self.change.read(self.wheelhouse.root / PENDING) or b"").decode()
-        if everything or unindexed or project == EVERYTHING:
+        if everything or unindexed or self.wheelhouse.has_older_pages or project == EVERYTHING:
             self._rebuild()
         elif project:
             ui.note(f"finishing an interrupted change to {project}")

@@ -43,6 +43,7 @@ class Entry:
     summary: str = ""
     glibc: str = ""
     tested: tuple[str, ...] = ()  # the targets where it passed
+    failing: tuple[str, ...] = ()  # the targets where its last test failed
     adopted: bool = False
     override: str = ""  # the reason, if it went in against the gate
     yanked: str = ""  # the reason, while it is withdrawn
@@ -76,7 +77,8 @@ class Entry:
 
     def to_document(self) -> dict[str, Any]:
         """Return the form that is stored as `publication`; see docs/formats.md."""
-        return {_STORED_KEYS[name]: value for name, value in vars(self).items()}
+        # Without an empty `failing`, the lists that release 0.1.0 wrote still agree with their records.
+        return {_STORED_KEYS[name]: value for name, value in vars(self).items() if value or name != "failing"}
 
     def stored(self, name: str = "") -> str:
         """Return the path of the wheel, or of an alias, under files/. The index links there, and a yank leaves it."""

@@ -1,44 +1,54 @@
-"""The gate: whether a wheel's test results allow it to be published."""
+"""The gate's verdict on a wheel, and the wheelhouse's memory of what its gate requires."""
 
-from collections.abc import Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Protocol
 
-from sitewheels.wheel.record import Record, Result
+from sitewheels.platform.python import PythonVersion
+from sitewheels.util.errors import BadInput
+from sitewheels.wheel.record import Result
+from sitewheels.wheel.wheel import Wheel
+from sitewheels.wheelhouse.layout import Wheelhouse, damaged
 
-
-def refusal_reasons(record: Record, required: Sequence[str]) -> list[str]:
-    """Return why a wheel may not be published, given the targets on which it must pass. Empty if it may."""
-    if not record.results:
-        return ["these exact bytes have not been tested (there is no result, or the wheel has changed since)"]
-    found = []
-    for target in required:
-        results = [result for result in record.results if result.target == target]
-        if not results:
-            found.append(f"it has not been tested on {target}")
-        found += [_describe(result) for result in results if result.status in ("failed", "not-run")]
-    if not found and not passed_on(record):
-        found = ["it has passed on no target", *map(_describe, record.results)]
-    return found
+GATES = "gates"  # the key in wheelhouse.json
 
 
-def warnings_for(record: Record, required: Sequence[str]) -> list[str]:
-    """Describe the results that do not stop a wheel, but that its publisher should know of."""
-    return [
-        _describe(result) + ("" if result.target in required else "; that target is not required")
-        for result in record.results
-        if result.status == ("unfit" if result.target in required else "failed")
-    ]
+@dataclass(frozen=True)
+class Requirements:
+    """What the wheels of one layer must have passed on, and the site file that says so."""
+
+    site: Path
+    targets: tuple[str, ...]
+    python: tuple[PythonVersion, ...]
+
+    def to_document(self) -> dict[str, object]:
+        return {"site": str(self.site), "targets": list(self.targets), "python": list(map(str, self.python))}
 
 
-def passed_on(record: Record) -> tuple[str, ...]:
-    """Return the targets on which a wheel passed and did not also fail."""
-    failed = {result.target for result in record.results if result.status == "failed"}
-    passed = (result.target for result in record.results if result.status == "passed")
-    return tuple(dict.fromkeys(target for target in passed if target not in failed))
+@dataclass(frozen=True)
+class Verdict:
+    reasons: list[str] = field(default_factory=list)  # why the wheel may not be published; empty if it may
+    warnings: list[str] = field(default_factory=list)
+    renewals: list[tuple[str, ...]] = field(default_factory=list)  # options of each `smoke` that would give the results
+    results: tuple[Result, ...] = ()  # those that are current, and all failures
+    single_python: frozenset[str] = frozenset()  # the targets of those results that have one interpreter
 
 
-def _describe(result: Result) -> str:
-    verb = {"failed": "it failed", "not-run": "its test could not run", "unfit": "it cannot be installed"}
-    failed = next((f"{check.name}: {check.detail}" for check in result.checks if check.status == "failed"), "")
-    detail = (result.detail or failed).strip().partition("\n")[0]
-    where = f"{verb.get(result.status, 'it passed')} on {result.target} with Python {result.python}"
-    return f"{where}: {detail}" if detail else where
+class Gate(Protocol):
+    layer: str
+    to_remember: Requirements | None  # None if the wheelhouse keeps what it has
+
+    def judge(self, wheel: Wheel) -> Verdict: ...
+
+
+def remembered_requirements(wheelhouse: Wheelhouse) -> dict[str, Requirements]:
+    """Return the requirements of each layer, as of its last publish."""
+    try:
+        return {
+            layer: Requirements(
+                Path(each["site"]), tuple(each["targets"]), tuple(map(PythonVersion.parse, each["python"]))
+            )
+            for layer, each in wheelhouse.description.get(GATES, {}).items()
+        }
+    except (AttributeError, KeyError, TypeError, BadInput) as error:
+        raise damaged(wheelhouse.description_file, error) from error

@@ -4,6 +4,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 
 from sitewheels.config.context import Context
+from sitewheels.environments.definitions import chooses_python
 from sitewheels.environments.targets import open_target
 from sitewheels.platform.cpu import CpuLevel
 from sitewheels.platform.platform import Platform
@@ -40,20 +41,20 @@ def install_environments(
 ) -> Iterator[InstallEnvironment]:
     """Yield a target's install environments, asking the target only once.
 
-    A target that can choose its Python gets those in `pythons`, or else enough versions to cover every wheel.
+    A target that can choose its Python gets those in `pythons`, or else the site's and enough for every wheel.
     """
     platform = open_target(context, name, pythons[0] if pythons else context.site.default_python).platform()
     versions = [platform.python]
-    if context.site.targets[name].chooses_python:
-        versions = list(pythons) or _covering_pythons(entries, platform.python)
+    if chooses_python(context, name):
+        versions = list(pythons) or _covering_pythons(entries, context.site.settings.python or versions)
     for python in versions:
         for level in levels or [platform.cpu]:
             view = View(context.site.settings.layer, level)
             yield InstallEnvironment(name, replace(platform.with_python(python), cpu=level), view)
 
 
-def _covering_pythons(entries: Iterable[Entry], first: PythonVersion) -> list[PythonVersion]:
-    versions = [first]
+def _covering_pythons(entries: Iterable[Entry], first: Sequence[PythonVersion]) -> list[PythonVersion]:
+    versions = list(first)
     for entry in entries:
         covered = entry.yanked or any(fits_python(entry, python) for python in versions)
         if not covered and (oldest := next((each for each in PYTHONS if fits_python(entry, each)), None)):

@@ -107,8 +107,12 @@ def _identity(file: Path) -> tuple[int, int]:
 def _stale(wheelhouse: Wheelhouse, dry_run: Change) -> Iterator[Finding]:
     for path in dict.fromkeys(dry_run.touched):
         name = str(path.relative_to(wheelhouse.root))
-        if name in pages.ASSETS and path.exists():
+        if path.exists() and (name in pages.ASSETS or (wheelhouse.has_older_pages and _is_generated(name))):
             yield Finding("index", "warning", f"{name} is not this release's", f"{REBUILD} writes it again.")
         else:
             state = "does not agree with the records" if path.exists() else "is missing"
             yield Finding("index", "failed", f"{name} {state}", f"Run {REBUILD}.")
+
+
+def _is_generated(name: str) -> bool:
+    return name == "wheelhouse.json" or name.startswith(("simple/", "indexes/", "settings/", "modulefiles/"))

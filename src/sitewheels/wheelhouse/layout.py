@@ -11,6 +11,7 @@ from sitewheels.platform.cpu import CpuLevel
 from sitewheels.util.errors import BadInput
 
 FORMAT = 1
+PAGES = 2  # goes up when the generated pages and settings change, so that older ones are written again
 GENERIC = "generic"
 PREFERRED = "preferred"
 
@@ -89,6 +90,10 @@ class Wheelhouse:
     @property
     def moved(self) -> bool:
         return not (os.path.exists(self.location) and self.location.samefile(self.root))
+
+    @property
+    def has_older_pages(self) -> bool:
+        return bool(self.description) and self.description.get("pages", 1) < PAGES
 
     @property
     def layers(self) -> list[str]:

@@ -50,7 +50,7 @@ def remove_project(change: Change, wheelhouse: Wheelhouse, project: str) -> None
 
 
 def write_evidence(change: Change, wheelhouse: Wheelhouse, entry: Entry, record: dict[str, Any]) -> None:
-    if not entry.adopted:
+    if not entry.adopted or record.get("results"):
         evidence = {key: value for key, value in record.items() if key != "publication"}
         change.write(wheelhouse.root / f"{entry.stored()}.js", _script("evidence", entry.path, evidence))
 
@@ -101,8 +101,9 @@ def _project_link(project: str) -> str:
 
 
 def _link(entry: Entry, name: str, up: str) -> str:
-    metadata = f"sha256={entry.metadata_sha256}"
-    attributes = f'data-core-metadata="{metadata}" data-dist-info-metadata="{metadata}"'
+    # Not also under its older name, data-dist-info-metadata: given that, pip 22.3 to 23.1 compare the project's name
+    # without normalising it, and refuse huggingface_hub and PyYAML.
+    attributes = f'data-core-metadata="sha256={entry.metadata_sha256}"'
     if entry.requires_python:
         attributes += f' data-requires-python="{escape(entry.requires_python)}"'
     if entry.yanked:

@@ -1,20 +1,26 @@
 """The publish stage: wheels whose evidence passes the gate go into the wheelhouse."""
 
 import os
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Literal
 
-from sitewheels.config.site import Site
+from packaging.version import Version
+
 from sitewheels.util.errors import BadInput
 from sitewheels.util.files import sha256_of
-from sitewheels.wheel.record import to_document
+from sitewheels.wheel.name import refuse_stray_characters, renamed
+from sitewheels.wheel.record import Record, Result, to_document
 from sitewheels.wheel.wheel import Wheel
-from sitewheels.wheelhouse import gate, store
+from sitewheels.wheelhouse import retests, store
+from sitewheels.wheelhouse.change import Change
 from sitewheels.wheelhouse.editing import Editor, editing
 from sitewheels.wheelhouse.entries import Entry, event, listed_entries
-from sitewheels.wheelhouse.layout import Wheelhouse, open_wheelhouse
+from sitewheels.wheelhouse.gate import Gate, Verdict
+from sitewheels.wheelhouse.layout import Wheelhouse
+from sitewheels.wheelhouse.lookup import open_wheel
 from sitewheels.wheelhouse.ranking import more_exact, outranks, published_name, shadowed_by
 
 
@@ -24,7 +30,12 @@ class Candidate:
 
     wheel: Wheel
     entry: Entry
-    refusal_reasons: list[str]
+    verdict: Verdict
+    override: str
+
+    @property
+    def refused(self) -> bool:
+        return bool(self.verdict.reasons) and not self.override
 
 
 @dataclass(frozen=True)
@@ -34,62 +45,171 @@ class Decision:
     wheel: Path
     action: Literal["published", "unchanged", "refused"]
     entry: Entry
-    reasons: Sequence[str] = ()  # why the gate refused it, or would have
+    reasons: Sequence[str] = ()  # why the gate refused it, or would have; for an unchanged wheel, its failures
     warnings: Sequence[str] = ()
     supersedes: Sequence[str] = ()  # earlier builds in its directory, which installers will now pass over
+    renewals: Sequence[tuple[str, ...]] = ()  # see Verdict
+
+    @property
+    def is_failure(self) -> bool:
+        return self.action == "refused" or (self.action == "unchanged" and bool(self.reasons))
 
 
-def publish(
-    site: Site, root: Path, wheels: Sequence[Path], *, override: str = "", dry_run: bool = False
-) -> list[Decision]:
-    """Publish each wheel that passes the gate. All are read first, so that bad input changes nothing."""
-    wheelhouse = open_wheelhouse(root)
-    candidates = [_read(site, wheelhouse, wheel, override) for wheel in wheels]
-    if dry_run or all(each.refusal_reasons and not override for each in candidates):
-        known = {each.entry.name: listed_entries(wheelhouse, each.entry.name) for each in candidates}
-        decisions = []
-        for candidate in candidates:
-            decision = _decide(site, candidate, known[candidate.entry.name])
-            decisions.append(decision)
-            if decision.action == "published":
-                known[candidate.entry.name].append(decision.entry)
-        return decisions
-    with editing(root) as editor:
-        return [_publish_one(site, editor, candidate) for candidate in candidates]
-
-
-def _read(site: Site, wheelhouse: Wheelhouse, path: Path, override: str) -> Candidate:
+def read_candidate(gate: Gate, wheelhouse: Wheelhouse, path: Path, override: str = "") -> Candidate:
     if not path.is_file():
         raise BadInput(f"there is no wheel {path}")
-    wheel = Wheel.open(path)
+    refuse_stray_characters(path.name)
+    wheel = open_wheel(path)
     if not wheel.metadata.agrees_with(wheel.name):
         why = f"its METADATA says {wheel.metadata.name} {wheel.metadata.version}, so pip and uv would reject it"
         raise BadInput(f"{wheel} is misnamed", why=why, hint="Give it its own name back, or build it again.")
-    record = wheel.record
-    entry = store.describe(wheel, wheelhouse.directory_for(site.settings.layer, wheel.cpu))
-    reasons = gate.refusal_reasons(record, site.required_targets)
-    override = override if reasons else ""
+    verdict = gate.judge(wheel)
+    if verdict.reasons and override:
+        with suppress(BadInput):  # an override also lets in a wheel that differs from its RECORD
+            wheel.binaries()  # no smoke test has put the CPU level of its ELF files into the record
+    wheel.record = replace(wheel.record, cpu=wheel.cpu)
+    entry = store.describe(wheel, wheelhouse.directory_for(gate.layer, wheel.cpu))
+    reason = override if verdict.reasons else ""
+    counted = replace(wheel.record, results=verdict.results)
     entry = replace(
         entry,
-        glibc=str(record.glibc or entry.glibc),
-        tested=gate.passed_on(record),
-        override=override,
-        history=(event("published", override),),
+        glibc=str(wheel.record.glibc or entry.glibc),
+        tested=counted.passed_on,
+        failing=counted.failed_on,
+        override=reason,
+        history=(event("published", reason),),
     )
-    return Candidate(wheel, entry, reasons)
+    return Candidate(wheel, entry, verdict, override)
 
 
-def _decide(site: Site, candidate: Candidate, entries: Sequence[Entry]) -> Decision:
-    entry = candidate.entry
-    for each in entries:
-        if (each.sha256, each.directory) == (entry.sha256, entry.directory):
-            warnings = [f"it is yanked ({each.yanked}); `sitewheels yank --undo` brings it back"] if each.yanked else []
-            return Decision(candidate.wheel.path, "unchanged", each, warnings=warnings)
-    if candidate.refusal_reasons and not entry.override:
-        return Decision(candidate.wheel.path, "refused", entry, candidate.refusal_reasons)
-    entry = replace(entry, filename=published_name(entry.filename, entry.directory, entries))
-    rivals = [each for each in entries if each.release == entry.release and not each.yanked]
-    warnings = gate.warnings_for(candidate.wheel.record, site.required_targets) + [
+def publish(
+    gate: Gate, wheelhouse: Wheelhouse, candidates: Sequence[Candidate], *, dry_run: bool = False
+) -> list[Decision]:
+    """Publish each wheel that passes the gate, and merge the later results of those that are there already."""
+    by_project: dict[str, list[Candidate]] = {}
+    for candidate in candidates:
+        by_project.setdefault(candidate.entry.name, []).append(candidate)
+    decisions: dict[Path, Decision] = {}
+    if dry_run or (not wheelhouse.description and all(each.refused for each in candidates)):
+        for project, own in by_project.items():
+            batch = _ProjectBatch(Change(wheelhouse.root, None), wheelhouse, project)
+            decisions |= {each.wheel.path: batch.add(each) for each in own}
+    else:
+        with editing(wheelhouse.root) as editor:
+            if gate.to_remember:
+                editor.remember(gate.layer, gate.to_remember)
+            for directory in dict.fromkeys(each.entry.directory for each in candidates if not each.refused):
+                editor.ensure_directory(directory)
+            for project, own in by_project.items():
+                decisions |= {each.wheel: each for each in _publish_project(editor, project, own)}
+    return [decisions[each.wheel.path] for each in candidates]
+
+
+def _publish_project(editor: Editor, project: str, candidates: Sequence[Candidate]) -> list[Decision]:
+    """Publish a project's wheels in one change, so that its pages are written once however many there are."""
+    batch = _ProjectBatch(editor.change, editor.wheelhouse, project)
+    editor.begin(project)
+    decisions = [batch.add(each) for each in candidates]
+    if not batch.changed:
+        editor.change.discard()
+        return decisions
+    indexed = {each.path: each for each in editor.finish(project, list(batch.entries()), batch.changed)}
+    return [each if each.action == "refused" else replace(each, entry=indexed[each.entry.path]) for each in decisions]
+
+
+class _ProjectBatch:
+    """A project's entries, while wheels are staged for it."""
+
+    def __init__(self, change: Change, wheelhouse: Wheelhouse, project: str) -> None:
+        self._change, self._wheelhouse = change, wheelhouse
+        self._by_release: dict[Version, dict[str, Entry]] = {}
+        self._added: set[str] = set()  # the paths of the entries that are only staged
+        self.changed: set[Version] = set()
+        for entry in listed_entries(wheelhouse, project):
+            self._by_release.setdefault(entry.release, {})[entry.path] = entry
+
+    def entries(self) -> Iterable[Entry]:
+        return (entry for same_release in self._by_release.values() for entry in same_release.values())
+
+    def add(self, candidate: Candidate) -> Decision:
+        entry, path, root = candidate.entry, candidate.wheel.path, self._wheelhouse.root
+        while True:
+            same_release = list(self._by_release.get(entry.release, {}).values())
+            for each in same_release:
+                if (each.sha256, each.directory) == (entry.sha256, entry.directory):
+                    return self._update(candidate, each)
+            if candidate.refused:
+                return Decision(path, "refused", entry, candidate.verdict.reasons, renewals=candidate.verdict.renewals)
+            named = replace(entry, filename=published_name(entry.filename, entry.directory, same_release))
+            # The site's older tools may have put a wheel under that name, or its record may be lost.
+            if os.path.lexists(root / named.path):
+                self._put(store.adopt(self._change, self._wheelhouse, named.directory, named.filename))
+            elif (root / named.stored()).exists() and sha256_of(root / named.stored()) != named.sha256:
+                self._put(store.recover_withdrawn(self._change, self._wheelhouse, root / named.stored()))
+            else:
+                break
+        if sha256_of(self._change.copy(path, root / named.stored())) != named.sha256:
+            raise BadInput(f"{path} changed while it was being published", hint="Test it again.")
+        record = replace(
+            candidate.wheel.record, results=_as_published(candidate.wheel.record.results, candidate, named)
+        )
+        store.write_record(self._change, self._wheelhouse, named, candidate.wheel.metadata.content, to_document(record))
+        self._put(named)
+        self._added.add(named.path)
+        return _published(candidate, named, same_release)
+
+    def _put(self, entry: Entry) -> None:
+        self._by_release.setdefault(entry.release, {})[entry.path] = entry
+        self.changed.add(entry.release)
+
+    def _update(self, candidate: Candidate, entry: Entry) -> Decision:
+        """Merge the candidate's later results into the record of the same bytes, and restore a deleted file."""
+        change, wheelhouse, verdict = self._change, self._wheelhouse, candidate.verdict
+        warnings = [f"it is yanked ({entry.yanked}); `sitewheels yank --undo` brings it back"] if entry.yanked else []
+        expected = [entry.stored()] if entry.yanked else [entry.stored(), entry.path]
+        missing = [name for name in expected if not change.exists(wheelhouse.root / name)]
+        if missing and entry.path not in self._added:
+            if entry.stored() in missing:
+                change.copy(candidate.wheel.path, wheelhouse.root / entry.stored())
+            warnings += [f"{name} was missing, and is restored" for name in missing]
+            self._put(entry)
+        record = retests.stored_record(change, wheelhouse, entry)
+        results = _as_published(verdict.results, candidate, entry)
+        results = tuple(each for each in results if each.basis and each.basis.filename == entry.filename)
+        merged = record.with_results(
+            retests.later_results(record, results, verdict.single_python), verdict.single_python
+        )
+        updated = entry if merged == record else retests.retested(entry, record, merged)
+        if candidate.override and retests.fails_unacknowledged(updated):
+            overridden = event(retests.OVERRIDDEN, candidate.override)
+            updated = replace(updated, override=candidate.override, history=(*updated.history, overridden))
+        if merged != record or updated != entry:
+            retests.write_results(change, wheelhouse, updated, merged)
+            self._put(updated)
+        reasons = _failures(merged) if retests.fails_unacknowledged(updated) else []
+        return Decision(candidate.wheel.path, "unchanged", updated, reasons, warnings)
+
+
+def _failures(record: Record) -> list[str]:
+    failed = (each for each in record.results if each.status == "failed")
+    return [f"it failed a retest on {each.target} with Python {each.python}: {each.reason}" for each in failed]
+
+
+def _as_published(results: Iterable[Result], candidate: Candidate, entry: Entry) -> tuple[Result, ...]:
+    """Move results to the published name, if that differs only in the build tag, which no test depends on."""
+    tested = candidate.wheel.path.name
+    only_build_differs = renamed(tested, build=0) == renamed(entry.filename, build=0)
+    return tuple(
+        replace(each, basis=replace(each.basis, filename=entry.filename))
+        if each.basis and each.basis.filename == tested and only_build_differs
+        else each
+        for each in results
+    )
+
+
+def _published(candidate: Candidate, entry: Entry, same_release: Sequence[Entry]) -> Decision:
+    rivals = [each for each in same_release if not each.yanked]
+    warnings = candidate.verdict.warnings + [
         f"some pips will prefer {worse.path} to {better.path}, which lacks a linux_* tag; yank one of them"
         for rival in rivals
         for better, worse in ((entry, rival), (rival, entry))
@@ -102,30 +222,4 @@ def _decide(site: Site, candidate: Candidate, entries: Sequence[Entry]) -> Decis
         for each in same_directory
         if more_exact(each, entry)
     ]
-    return Decision(candidate.wheel.path, "published", entry, candidate.refusal_reasons, warnings, earlier)
-
-
-def _publish_one(site: Site, editor: Editor, candidate: Candidate) -> Decision:
-    project = candidate.entry.name
-    entries = listed_entries(editor.wheelhouse, project)
-    decision = _decide(site, candidate, entries)
-    if decision.action != "published":
-        return decision
-    editor.ensure_directory(candidate.entry.directory)
-    wheelhouse, change, entries = editor.wheelhouse, editor.change, listed_entries(editor.wheelhouse, project)
-    editor.begin(project)
-    decision = _decide(site, candidate, entries)
-    # The site's older tools may have put a wheel under that name. It is never replaced.
-    while decision.action == "published" and os.path.lexists(wheelhouse.root / decision.entry.path):
-        entries.append(store.adopt(change, wheelhouse, decision.entry.directory, decision.entry.filename))
-        decision = _decide(site, candidate, entries)
-    entry = decision.entry
-    if decision.action == "published":
-        if sha256_of(change.copy(candidate.wheel.path, wheelhouse.root / entry.stored())) != entry.sha256:
-            raise BadInput(f"{candidate.wheel.path} changed while it was being published", hint="Test it again.")
-        store.write_record(
-            change, wheelhouse, entry, candidate.wheel.metadata.content, to_document(candidate.wheel.record)
-        )
-        entries.append(entry)
-    indexed = editor.finish(project, entries, [entry.release])
-    return replace(decision, entry=next(each for each in indexed if each.path == entry.path))
+    return Decision(candidate.wheel.path, "published", entry, candidate.verdict.reasons, warnings, earlier)

@@ -1,15 +1,16 @@
 """Making the index again from the wheels and records. This also adopts wheels that have no record."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
+from pathlib import Path
 
 from sitewheels.util import ui
 from sitewheels.util.errors import BadInput
 from sitewheels.wheel.archive import read_metadata
 from sitewheels.wheelhouse import pages, store
 from sitewheels.wheelhouse.change import Change
-from sitewheels.wheelhouse.entries import Entry, flat_wheels, record_files, recorded_entry
-from sitewheels.wheelhouse.layout import Damaged, Wheelhouse, listing, open_wheelhouse, read_document
+from sitewheels.wheelhouse.entries import Entry, flat_wheels, list_file, record_files, recorded_entry
+from sitewheels.wheelhouse.layout import DIRECTORY_LEVELS, Damaged, Wheelhouse, listing, open_wheelhouse, read_document
 
 
 @dataclass
@@ -57,12 +58,40 @@ def rebuild_project(
             except (BadInput, FileNotFoundError, IsADirectoryError, PermissionError) as error:
                 done.notes.append(f"{path} is left out of the index: {' '.join(str(error).splitlines())}")
     change.commit()
+    entries += _withdrawn_without_record(change, wheelhouse, project, entries, done)
+    change.commit()
     if entries:
         entries = store.reindex(change, wheelhouse, project, entries, {entry.release for entry in entries})
     else:
         pages.remove_project(change, wheelhouse, project)
     change.commit()
     return entries
+
+
+def _unrecorded_files(wheelhouse: Wheelhouse, project: str, entries: Iterable[Entry]) -> list[Path]:
+    """Return the wheels under files/ that no entry names."""
+    known = {wheelhouse.root / entry.stored(name) for entry in entries for name in entry.names}
+    stored = sorted((wheelhouse.root / "files" / project).glob("**/*.whl"))
+    return [path for path in stored if path not in known and path.exists() and path.parent.name in DIRECTORY_LEVELS]
+
+
+def _withdrawn_without_record(
+    change: Change, wheelhouse: Wheelhouse, project: str, entries: Sequence[Entry], done: Rebuilt
+) -> list[Entry]:
+    """Recover the yanked wheels whose records were lost or damaged, so that their names are never used again."""
+    recovered: list[Entry] = []
+    listed = (change.read(list_file(wheelhouse, project)) or b"").decode(errors="replace")
+    for path in _unrecorded_files(wheelhouse, project, entries):
+        # A publisher that died leaves a wheel that no record and no list ever named.
+        was_published = Path(f"{path}.record.json.damaged").exists() or f'"filename":"{path.name}"' in listed
+        if not was_published or any(store.same_bytes(path, wheelhouse.root / each.stored()) for each in recovered):
+            continue
+        try:
+            recovered.append(store.recover_withdrawn(change, wheelhouse, path))
+            done.notes.append(f"{recovered[-1].path} had no record, and stays yanked")
+        except BadInput as error:
+            done.notes.append(f"{path} is left out of the index: {' '.join(str(error).splitlines())}")
+    return recovered
 
 
 def restore(change: Change, wheelhouse: Wheelhouse, entry: Entry, notes: list[str]) -> bool:

@@ -11,7 +11,8 @@ MODULE = "wheelhouse"
 NOTICE = "# Written by sitewheels, which replaces any edit.\n"
 
 # Tcl, which Lmod and Environment Modules both read. It finds the tree from its own place, so the tree can move.
-# UV_CONFIG_FILE is left alone, as it would hide the settings of the user's own project.
+# PIP_CONFIG_FILE and UV_CONFIG_FILE are left alone, as they would hide the user's own settings. The find-links are not
+# added with append-path, because Lmod turns each // in a path variable into /, even in the value that it found.
 MODULEFILE = """#%Module1.0
 {notice}module-whatis "The site's Python wheels for {view} nodes"
 conflict {module}
@@ -19,9 +20,21 @@ set root [file dirname [file dirname [file dirname [file normalize $ModulesCurre
 set url file://[string map {{% %25 " " %20 , %2C # %23 ? %3F}} $root]
 set links {{}}
 foreach folder {{{directories}}} {{ lappend links $url/$folder }}
-setenv PIP_CONFIG_FILE $root/settings/pip-{view}.conf
-setenv PIP_FIND_LINKS [join $links " "]
-setenv UV_FIND_LINKS [join $links ,]
+foreach {{name separator}} {{PIP_FIND_LINKS " " UV_FIND_LINKS ,}} {{
+    set found [expr {{[info exists env($name)] ? $env($name) : ""}}]
+    set value [join [concat $links [expr {{$found eq "" ? "" : [list $found]}}]] $separator]
+    set saved SITEWHEELS_SAVED_$name
+    if {{[llength [info commands pushenv]]}} {{
+        pushenv $name $value
+    }} elseif {{[module-info mode remove] && [info exists env($saved)]}} {{
+        # Environment Modules before 5.1 has no pushenv. While unloading, this sets the variable to the saved value.
+        unsetenv $name $env($saved)
+        setenv $saved ""
+    }} else {{
+        if {{$found ne ""}} {{ setenv $saved $found }}
+        setenv $name $value
+    }}
+}}
 """
 
 

@@ -15,7 +15,7 @@ from sitewheels.wheel.wheel import Wheel
 from sitewheels.wheelhouse import pages
 from sitewheels.wheelhouse.change import Change
 from sitewheels.wheelhouse.entries import Entry, event, list_file
-from sitewheels.wheelhouse.layout import FORMAT, Wheelhouse
+from sitewheels.wheelhouse.layout import FORMAT, PAGES, Wheelhouse
 from sitewheels.wheelhouse.ranking import with_aliases
 from sitewheels.wheelhouse.settings import write_settings
 
@@ -51,10 +51,20 @@ def adopt(change: Change, wheelhouse: Wheelhouse, directory: str, filename: str)
     entry, metadata = describe(opened, directory), opened.metadata.content
     entry = replace(entry, adopted=True, history=(event("adopted"),))
     stored = wheelhouse.root / entry.stored()
-    if stored.exists() and not same_bytes(stored, wheel):
+    if stored.exists() and not same_bytes(stored, wheel) and not change.is_dry_run:
         stored.rename(_displaced(stored, stored))
     change.link(wheel, stored, or_symlink=True)
     write_record(change, wheelhouse, entry, metadata, {"format": FORMAT, "sha256": entry.sha256})
+    return entry
+
+
+def recover_withdrawn(change: Change, wheelhouse: Wheelhouse, stored: Path) -> Entry:
+    """Give a record to a wheel that is under files/ alone. It was yanked, so it stays yanked and keeps its name."""
+    opened = Wheel.open(stored)
+    directory = stored.parent.relative_to(wheelhouse.root / "files" / opened.name.project).as_posix()
+    reason = "its record was lost"
+    entry = replace(describe(opened, directory), yanked=reason, history=(event("yanked", reason),))
+    write_record(change, wheelhouse, entry, opened.metadata.content, {"format": FORMAT, "sha256": entry.sha256})
     return entry
 
 
@@ -97,6 +107,7 @@ def write_shared(change: Change, wheelhouse: Wheelhouse, location: Path | None =
         "format": FORMAT,
         "location": str(location),
         "folders": wheelhouse.directories,
+        "pages": PAGES,
     }
     change.write_json(wheelhouse.description_file, description)
 

@@ -14,16 +14,18 @@ from sitewheels.wheelhouse import integrity
 from sitewheels.wheelhouse.dependencies import check_dependencies
 from sitewheels.wheelhouse.editing import editing
 from sitewheels.wheelhouse.entries import Entry, flat_wheels
+from sitewheels.wheelhouse.gate import remembered_requirements
 from sitewheels.wheelhouse.install_environment import InstallEnvironment, install_environments
 from sitewheels.wheelhouse.installers import check_installers
 from sitewheels.wheelhouse.layout import Wheelhouse, listing
 from sitewheels.wheelhouse.public import check_public
+from sitewheels.wheelhouse.retests import check_tests
 from sitewheels.wheelhouse.selection import parse_selector
 
 Projects = dict[str, list[Entry]]
 
 
-TREE_CHECKS = ("hashes", "index", "permissions", "targets")
+TREE_CHECKS = ("hashes", "index", "permissions", "tests", "targets")
 TARGET_CHECKS = ("installers", "dependencies", "public")
 
 
@@ -45,6 +47,11 @@ def verify(
         hint = "`sitewheels verify --rebuild` adopts it where it is, and moves or changes no wheel."
         raise Refused(f"{wheelhouse.root} has wheels but no index", hint=hint)
     projects, findings = check_tree(wheelhouse, patterns)
+    known = {
+        *context.site.targets,
+        *(name for each in remembered_requirements(wheelhouse).values() for name in each.targets),
+    }
+    findings += check_tests([entry for entries in projects.values() for entry in entries], known)
     if targets:
         findings += check_targets(context, wheelhouse, projects, targets, pythons, levels)
     else:

@@ -11,7 +11,7 @@ from support.smoke import WORKS, by_name, compile_on_host, only_result, statuses
 from support.wheels import write
 
 from sitewheels.config.context import open_context
-from sitewheels.pipeline.smoke import smoke_and_record
+from sitewheels.pipeline.smoke import make_tester, smoke_and_record
 from sitewheels.wheel.record import load_record
 from sitewheels.wheel.wheel import Wheel
 
@@ -43,11 +43,11 @@ def test_extension_linked_against_the_hosts_glibc_is_stopped_at_the_gate():
 
 def test_pass_is_reused_until_the_suite_changes():
     wheel, context = toy_wheel(), open_context()
-    first = smoke_and_record(context, Wheel(wheel), ["here"], reuse=True)
+    first = smoke_and_record(make_tester(context, reuse=True), Wheel(wheel), ["here"])
     assert [result.status for result in first] == ["passed"]
-    assert smoke_and_record(context, Wheel(wheel), ["here"], reuse=True) == first
+    assert smoke_and_record(make_tester(context, reuse=True), Wheel(wheel), ["here"]) == first
     write("recipes/toy/smoke.py", "import toy\nassert toy.double(2) == 5, 'the new script ran'")
-    (result,) = smoke_and_record(context, Wheel(wheel), ["here"], reuse=True)
+    (result,) = smoke_and_record(make_tester(context, reuse=True), Wheel(wheel), ["here"])
     assert "the new script ran" in result.detail
 
 

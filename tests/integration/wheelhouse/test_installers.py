@@ -3,13 +3,15 @@
 import random
 import shlex
 import shutil
+import subprocess
+import sys
 from pathlib import Path
 
 import pytest
 from cluster.modules import system_variables
-from support import command
+from support import command, upstream_wheel
 from support.servers import FilesWithoutListings, serving
-from support.wheelhouse import BOTH, PYTHON, built, by_index, by_links, installed, marked_wheel, put
+from support.wheelhouse import BOTH, PYTHON, built, by_index, by_links, clean_environment, installed, marked_wheel, put
 
 from sitewheels.platform.architecture import X86_64
 from sitewheels.platform.cpu import CpuLevel
@@ -151,6 +153,36 @@ def test_the_modulefile_sets_up_both_installers_in_a_moved_tree_and_defaults_to_
         load = f"source $MODULESHOME/init/bash && module use {root}/modulefiles && module load wheelhouse{module}"
         marks = installed(installer, "--no-index", "demo", env=system_variables(system), shell_first=load)
         assert marks == {"demo": level}
+
+
+@pytest.mark.parametrize(("system", "has_pushenv"), [("lmod", True), ("tcl", True), ("tcl", False)])
+@pytest.mark.parametrize("found", ["", "https://links.invalid/a//b /srv/c"])
+@pytest.mark.network
+def test_the_modulefile_keeps_the_users_settings_and_restores_what_it_found(system, has_pushenv, found):
+    put(built("one"))
+    root = Path("wheelhouse").absolute()
+    if not has_pushenv:
+        modulefile = root / "modulefiles/wheelhouse/generic"
+        modulefile.write_text(modulefile.read_text().replace("info commands pushenv", "info commands absent"))
+    show = 'echo "${PIP_CONFIG_FILE-unset}|${PIP_FIND_LINKS-unset}"'
+    script = f"source $MODULESHOME/init/bash; module use {root}/modulefiles; "
+    script += f"module load wheelhouse; {show}; module unload wheelhouse; {show}"
+    env = clean_environment(**system_variables(system), PIP_CONFIG_FILE="/site/pip.conf")
+    env |= {"PIP_FIND_LINKS": found} if found else {}
+    lines = subprocess.run(["bash", "-c", script], env=env, stdout=subprocess.PIPE, text=True).stdout.splitlines()
+    assert lines == [f"/site/pip.conf|{root.as_uri()}/generic {found}".strip(), f"/site/pip.conf|{found or 'unset'}"]
+
+
+@pytest.mark.parametrize("version", ["20.3", "22.3.1", "23.0.1", "23.2.1", "25.0.1"])
+@pytest.mark.network
+def test_every_pip_installs_from_the_index_a_project_whose_name_is_not_normalised(version):
+    put(built("one", name="Demo_Hub", tag="py3-none-any"))
+    pip = upstream_wheel(f"pip=={version}")
+    with serving(FilesWithoutListings, directory="wheelhouse") as url:
+        for number, index in enumerate((f"{url}/simple", by_index()[1])):
+            words = ["install", "--no-cache-dir", "--target", f"site{number}", "--index-url", index, "demo-hub"]
+            subprocess.run([sys.executable, f"{pip}/pip", *words], env=clean_environment(), check=True)
+            assert Path(f"site{number}/Demo_Hub.py").read_text() == "one"
 
 
 def test_in_random_families_no_installer_takes_a_wheel_that_another_outranks():

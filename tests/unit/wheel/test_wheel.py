@@ -13,7 +13,7 @@ from sitewheels.util.errors import BadInput
 from sitewheels.util.findings import Finding
 from sitewheels.wheel.metadata import Metadata
 from sitewheels.wheel.name import parse_name, renamed
-from sitewheels.wheel.record import Record, Result, add_results, load_record, record_path, save_record
+from sitewheels.wheel.record import Record, Result, load_record, record_path, save_record, update_record
 from sitewheels.wheel.wheel import Wheel
 
 
@@ -65,9 +65,11 @@ def test_a_record_with_a_bad_value_is_named(change):
 
 def test_the_latest_result_is_kept_for_each_target_and_python():
     wheel = Wheel(make_wheel())
-    add_results(wheel.path, wheel.sha256, [result("a", "3.9"), result("a", "3.11"), result("fixed", "3.9")])
+    first = [result("a", "3.9"), result("a", "3.11"), result("fixed", "3.9")]
+    update_record(wheel.path, wheel.sha256, lambda record: record.with_results(first))
     later = [result("a", "3.11", "failed"), result("fixed", "3.12")]
-    record = add_results(wheel.path, wheel.sha256, later, single_python=["fixed"])
+    record = update_record(wheel.path, wheel.sha256, lambda record: record.with_results(later, ["fixed"]))
     assert record.results == (result("a", "3.9"), *later)
+    assert record.with_results([result("a", "3.11", "not-run"), result("a", "3.9", "not-run")]) == record
     with pytest.raises(BadInput, match="changed while it was being tested"):
-        add_results(wheel.path, "0" * 64, later)
+        update_record(wheel.path, "0" * 64, lambda record: record)

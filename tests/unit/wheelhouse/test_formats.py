@@ -51,7 +51,9 @@ def test_a_stored_wheelhouse_is_listed_published_to_rebuilt_and_installed_from()
         ("generic/old-1.0", "", "", True),
     ]
     assert listed() == expected
-    command("publish")
+    assert command("verify", "--files-only").out.count("failed") == 1, "only the summary line"
+    assert "is stale" in command("publish", expect=1).out
+    command("publish", "--override", "tested with the last release")
     assert problems() == []
     command("verify", "--rebuild", "--files-only")
     assert listed() == expected
@@ -106,7 +108,7 @@ def test_each_table_of_the_manual_lists_exactly_the_keys_that_are_written():
     assert documented_keys("in `build`").keys() == record["build"].keys()
     assert documented_keys("in each of `results`").keys() == result.keys()
     (decision,) = put(built("one", name="other"))
-    assert documented_keys("in `publication`").keys() == decision.entry.to_document().keys()
+    assert documented_keys("in `publication`").keys() == {*decision.entry.to_document(), "failing"}
     rows = documented_keys("key") | documented_keys("in each of `results`")
     nested = {"source": record["source"], "facts": result["facts"]}
     for name, value in (nested | {"checks": result["checks"][0], "hazards": result["hazards"][0]}).items():

@@ -14,7 +14,7 @@ from support.wheelhouse import BOTH, built, marked_wheel, names_in, problems, pu
 from sitewheels.util.files import sha256_of
 from sitewheels.wheel.record import record_path
 from sitewheels.wheel.wheel import Wheel
-from sitewheels.wheelhouse.lookup import published_record
+from sitewheels.wheelhouse.lookup import open_wheel, publication_of
 
 WHEELHOUSE = Path("wheelhouse")
 NAME = f"demo-1.0+site-cp38-abi3-{BOTH}.whl"
@@ -230,8 +230,8 @@ def test_a_yank_holds_in_a_copy_of_the_tree_that_lost_its_hard_links():
 def test_a_wheel_inside_the_wheelhouse_is_known_by_its_stored_record():
     wheel = built("one", "x86-64-v3")
     (decision,) = put(wheel)
-    record = published_record(Wheel(WHEELHOUSE / decision.entry.path))
-    assert (record.cpu, len(record.results), published_record(Wheel(wheel))) == ("x86-64-v3", 2, None)
+    record = open_wheel(WHEELHOUSE / decision.entry.path).record
+    assert (record.cpu, len(record.results), publication_of(Wheel(wheel))) == ("x86-64-v3", 2, None)
 
 
 def test_the_install_commands_come_with_what_they_still_lack():
@@ -239,3 +239,24 @@ def test_the_install_commands_come_with_what_they_still_lack():
     assert "has no helper-lib, so" in command("publish", built("demo", metadata=needs)).out
     again = command("publish", built("demo", metadata=needs), built("helper", name="helper_lib"))
     assert "--no-deps" not in again.out
+
+
+@pytest.mark.parametrize("damage", [lambda path: path.write_text("{"), Path.unlink])
+def test_a_yanked_wheel_whose_record_is_damaged_stays_yanked_and_keeps_its_name(damage):
+    (first,) = put(built("one"))
+    command("yank", "demo==1.0")
+    damage(WHEELHOUSE / first.entry.record)
+    command("verify", "--rebuild", "--files-only")
+    (second,) = put(built("two"))
+    assert names_in("generic") == [second.entry.filename] != [first.entry.filename]
+    assert (sha256_of(WHEELHOUSE / first.entry.stored()), problems()) == (first.entry.sha256, [])
+
+
+@pytest.mark.parametrize("places", [["path"], ["stored"], ["path", "stored"]])
+def test_publishing_again_restores_a_deleted_file(places):
+    wheel = built("one")
+    (decision,) = put(wheel)
+    for place in places:
+        (WHEELHOUSE / (decision.entry.path if place == "path" else decision.entry.stored())).unlink()
+    assert "was missing, and is restored" in command("publish", wheel).out
+    assert (names_in("generic"), problems()) == ([NAME], [])

@@ -18,7 +18,11 @@ COLUMNS: dict[str, Callable[[Entry], str]] = {
     "arch": lambda entry: arch_of(entry.directory),
     "layer": lambda entry: layer_of(entry.directory),
     "glibc": lambda entry: entry.glibc,
-    "tested": lambda entry: ",".join(entry.tested) + (" (override)" if entry.override else ""),
+    "tested": lambda entry: (
+        ",".join(entry.tested)
+        + (f" (FAILED on {','.join(entry.failing)})" if entry.failing else "")
+        + (" (override)" if entry.override else "")
+    ),
     "yanked": lambda entry: entry.yanked,
 }
 
@@ -45,6 +49,7 @@ def listed_wheel(entry: Entry) -> ListedWheel:
         "layer": cell["layer"],
         "glibc": entry.glibc,
         "tested": entry.tested,
+        "failing": entry.failing,
         "yanked": entry.yanked,
         "path": entry.path,
         "sha256": entry.sha256,

@@ -3,6 +3,7 @@
 import re
 import shlex
 from collections.abc import Sequence
+from pathlib import Path
 
 from packaging.utils import canonicalize_name
 
@@ -34,7 +35,7 @@ def _published_wheel(decision: Decision) -> PublishedWheel:
     }
 
 
-def render(wheelhouse: Wheelhouse, decisions: Sequence[Decision], dry_run: bool) -> str:
+def render(wheelhouse: Wheelhouse, decisions: Sequence[Decision], dry_run: bool, site_file: Path | None) -> str:
     published_verb = "would publish" if dry_run else "published"
     lines = [line for each in decisions for line in _lines(each, published_verb)]
     actions = [each.action for each in decisions]
@@ -43,8 +44,13 @@ def render(wheelhouse: Wheelhouse, decisions: Sequence[Decision], dry_run: bool)
         "",
         f"{wheelhouse.root}: " + ", ".join(f"{actions.count(key)} {word}" for word, key in counts if key in actions),
     ]
-    if refused := [str(each.wheel) for each in decisions if each.action == "refused"]:
-        lines.append(f"To test again: {shlex.join(['sitewheels', 'smoke', *refused])}")
+    if failing := [
+        str(wheelhouse.root / each.entry.path) for each in decisions if each.action == "unchanged" and each.reasons
+    ]:
+        command = ["sitewheels", "yank", "--wheelhouse", str(wheelhouse.root), "--reason", "failed a retest", *failing]
+        lines.append(f"To withdraw what fails: {shlex.join(command)}")
+    if "refused" in actions:
+        lines += [f"To test again: {command}" for command in _renewal_commands(decisions, site_file)]
         lines.append("To publish regardless, add --override REASON; the reason is recorded.")
     commands = {} if dry_run else _commands(wheelhouse, decisions)
     if commands:
@@ -60,12 +66,22 @@ def render(wheelhouse: Wheelhouse, decisions: Sequence[Decision], dry_run: bool)
     return "\n".join(lines)
 
 
+def _renewal_commands(decisions: Sequence[Decision], site_file: Path | None) -> list[str]:
+    wheels: dict[tuple[str, ...], list[str]] = {}
+    for each in decisions:
+        for options in each.renewals:
+            site = ("--site", str(site_file)) if site_file and "--site" not in options else ()
+            wheels.setdefault((*site, *options), []).append(str(each.wheel))
+    return [shlex.join(["sitewheels", "smoke", *paths, *options]) for options, paths in wheels.items()]
+
+
 def _lines(decision: Decision, published_verb: str) -> list[str]:
     entry = decision.entry
     if decision.action == "refused":
         return [f"refused {decision.wheel}", *(f"  {reason}" for reason in decision.reasons)]
     if decision.action == "unchanged":
-        return [f"already there {entry.path}", *(f"  warning: {each}" for each in decision.warnings)]
+        notes = [*decision.reasons, *(f"warning: {each}" for each in decision.warnings)]
+        return [f"already there {entry.path}", *(f"  {note}" for note in notes)]
     notes = [f"passed on {', '.join(entry.tested)}"] if entry.tested else []
     notes += [f"overridden ({entry.override}): {reason}" for reason in decision.reasons]
     notes += [f"a rebuild, which installers will prefer to {path}" for path in decision.supersedes[-1:]]
@@ -90,7 +106,7 @@ def _absent_dependencies(wheelhouse: Wheelhouse, decisions: Sequence[Decision]) 
 
 def _commands(wheelhouse: Wheelhouse, decisions: Sequence[Decision]) -> dict[View, list[str]]:
     """Return, for each view that gained a wheel, the commands with which users install the new releases."""
-    entries = [each.entry for each in decisions if each.action != "refused" and not each.entry.yanked]
+    entries = [each.entry for each in decisions if not each.is_failure and not each.entry.yanked]
     # Users ask for what the site built; its dependencies follow.
     wanted = [each for each in entries if each.release.local] or entries
     views: dict[View, dict[str, Entry]] = {}

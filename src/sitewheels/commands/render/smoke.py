@@ -5,6 +5,7 @@ from collections import Counter
 from collections.abc import Sequence
 
 from sitewheels.commands.render.table import table
+from sitewheels.smoke.suite import OWN_CHECKS
 from sitewheels.util.findings import Finding
 from sitewheels.wheel.record import Hazard, Result
 
@@ -53,7 +54,7 @@ def _notes(title: str, results: Sequence[Result], labels: list[str], status: str
     for result, label in zip(results, labels, strict=True):
         items: list[Finding | Hazard] = [*result.checks, *result.hazards]
         for item in items:
-            if item.status == status and item.detail and item.name not in ("install", "tags"):
+            if item.status == status and item.detail and item.name not in OWN_CHECKS:
                 names, targets = by_detail.setdefault(item.detail.splitlines()[0], ({}, {}))
                 names[item.name] = targets[label] = None
     lines = [

@@ -10,6 +10,7 @@ import resource
 import signal
 import site
 import sys
+import types
 from typing import TYPE_CHECKING
 
 from . import kit
@@ -28,7 +29,7 @@ for installed in kit.job()["installed"]:
 def answer(job: CheckJob) -> CheckOutcome:
     try:
         function = getattr(importlib.import_module(job["module"]), job["function"])
-        returned = function(*job["arguments"])
+        returned = _to_its_end(function(*job["arguments"]))
         kit.refuse_other_copies()
     except BaseException as error:  # SystemExit and PyO3's PanicException are not Exceptions
         if kit.is_skip(error):
@@ -39,6 +40,28 @@ def answer(job: CheckJob) -> CheckOutcome:
     if returned is False:
         return {"status": "failed", "detail": "it returned False"}
     return {"status": "passed", "detail": returned if isinstance(returned, str) else ""}
+
+
+def _to_its_end(returned: object) -> object:
+    """Run the body of an `async def` or a generator, which calling it has not done."""
+    if isinstance(returned, types.CoroutineType):
+        import asyncio
+
+        return asyncio.run(returned)
+    if isinstance(returned, types.GeneratorType):
+        return all(each is not False for each in list(returned))
+    if isinstance(returned, types.AsyncGeneratorType):
+        raise kit.Failed("an `async def` check cannot yield")
+    return returned
+
+
+def _loaded_files(job: CheckJob) -> list[str]:
+    if job["name"] != "import" and job["module"].endswith(".standard") and job["function"] != "run_script":
+        return []  # it has loaded no more than the import did
+    from ..facts import loaded_files
+
+    prefix = os.path.realpath(job["prefix"]) + os.sep
+    return [path[len(prefix) :] for path in loaded_files() if path.startswith(prefix)]
 
 
 def lacks_module(error: BaseException, job: CheckJob) -> bool:
@@ -56,7 +79,7 @@ def main() -> None:
     if os.getpid() != pid:  # the wheel forked, and this is the child process
         os._exit(0)
     with open(os.path.join(job["directory"], "answer.json"), "w", encoding="utf-8") as file:
-        json.dump({**outcome, "warnings": kit.WARNINGS}, file)
+        json.dump({**outcome, "warnings": kit.WARNINGS, "loaded": _loaded_files(job)}, file)
     sys.exit(0)
 
 

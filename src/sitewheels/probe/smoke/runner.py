@@ -11,11 +11,12 @@ import time
 import traceback
 from typing import cast
 
-from ..protocol import CheckJob, CheckOutcome, SmokeRequest
+from ..protocol import CheckJob, CheckOutcome, WheelRequest
 from ..resources import granted_cpus
 from . import processes
 from .kit import BUSY_FILE, JOB_VARIABLE
 
+IMPORT_CHECK = "import"
 MAX_AT_ONCE = 4
 HELPER_GRACE_SECONDS = 5  # multiprocessing's fork server and resource tracker end just after their parent
 SECONDS_AFTER_A_HANG = 10
@@ -26,8 +27,8 @@ MAX_OUTPUT_BYTES = 50_000_000
 MASKING_VARIABLES = ("PYTHONOPTIMIZE", "PYTHON_GIL", "PYTHONINSPECT")
 
 
-def run_checks(request: SmokeRequest) -> list[CheckOutcome]:
-    """Run the checks and return their outcomes in order. If the first, the import, fails, no other is run."""
+def run_checks(wheels: list[WheelRequest]) -> list[list[CheckOutcome]]:
+    """Run each wheel's checks and return their outcomes in order. If a wheel's import fails, no other is run."""
     processes.prctl(processes.PR_SET_CHILD_SUBREAPER, 1)
     signal.signal(signal.SIGCHLD, signal.SIG_DFL)
     for each in (signal.SIGTERM, signal.SIGHUP):
@@ -35,28 +36,47 @@ def run_checks(request: SmokeRequest) -> list[CheckOutcome]:
     if os.pathsep in os.getcwd():
         sys.exit(f"PYTHONPATH cannot name {os.getcwd()}: set SITEWHEELS_CACHE to a path with no colon")
     cpus = granted_cpus()
-    jobs: list[CheckJob] = []
-    for number, check in enumerate(request["checks"]):
-        directory = os.path.abspath(f"check{number}")
-        jobs.append({**request["settings"], **check, "cpus": cpus, "directory": directory, "shortened": False})
+    at_once = max(2, min(cpus, MAX_AT_ONCE))
+    jobs = [_jobs_of(wheel, f"wheel{number}", cpus) for number, wheel in enumerate(wheels)]
     try:
-        outcomes = _run_jobs(jobs[:1], 1)
-        if not outcomes or outcomes[0]["status"] != "passed":
-            return outcomes
-        return outcomes + _run_jobs(jobs[1:], max(2, min(cpus, MAX_AT_ONCE)))
+        outcomes = _run_jobs([job for own in jobs for job in own if job["name"] == IMPORT_CHECK], at_once)
+        broken = {job["wheel"] for own in jobs for job in own if _did_not_pass(outcomes.get(job["directory"]))}
+        rest = [job for own in jobs for job in own if job["wheel"] not in broken and job["directory"] not in outcomes]
+        outcomes.update(_run_jobs(rest, at_once))
     finally:
         processes.end_descendants()
+    return [[outcomes[job["directory"]] for job in own if job["directory"] in outcomes] for own in jobs]
 
 
-def _run_jobs(jobs: list[CheckJob], at_once: int) -> list[CheckOutcome]:
-    waiting = list(jobs)
+def _jobs_of(wheel: WheelRequest, name: str, cpus: int) -> list[CheckJob]:
+    return [
+        {
+            **wheel["settings"],
+            **check,
+            "wheel": wheel["label"],
+            "cpus": cpus,
+            "directory": os.path.abspath(f"{name}-check{number}"),
+            "shortened": False,
+        }
+        for number, check in enumerate(wheel["checks"])
+    ]
+
+
+def _did_not_pass(outcome: CheckOutcome | None) -> bool:
+    return outcome is not None and outcome["status"] != "passed"
+
+
+def _run_jobs(jobs: list[CheckJob], at_once: int) -> dict[str, CheckOutcome]:
+    """Return the jobs' outcomes, by their directories."""
+    waiting = jobs[::-1]
     outcomes: dict[str, CheckOutcome] = {}
     running: dict[int, CheckJob] = {}
+    hung: set[str] = set()
     while waiting or running:
         if waiting and len(running) < at_once:
-            job = waiting.pop(0)
+            job = waiting.pop()
             # The wheel has failed already, and one that hangs in every check would otherwise take a quarter of an hour.
-            if any(each.get("hung") for each in outcomes.values()) and job["timeout"] > SECONDS_AFTER_A_HANG:
+            if job["wheel"] in hung and job["timeout"] > SECONDS_AFTER_A_HANG:
                 job.update({"timeout": SECONDS_AFTER_A_HANG, "shortened": True})
             running[_fork_supervisor(job)] = job
             continue
@@ -70,8 +90,10 @@ def _run_jobs(jobs: list[CheckJob], at_once: int) -> list[CheckOutcome]:
                 "detail": "its supervisor was killed",
             }
             outcomes[job["directory"]] = outcome
-            print(f"{job['name']}: {outcome['status']} {outcome['detail']}", flush=True)
-    return [outcomes[job["directory"]] for job in jobs]
+            if outcome.get("hung"):
+                hung.add(job["wheel"])
+            print(f"{job['wheel']}: {job['name']}: {outcome['status']} {outcome['detail']}", flush=True)
+    return outcomes
 
 
 def _fork_supervisor(job: CheckJob) -> int:
@@ -117,6 +139,8 @@ def _supervise(job: CheckJob) -> CheckOutcome:
         outcome = {"status": "failed", "detail": earlier + fault}
     elif outcome["status"] == "passed" and _panicked(log):
         outcome = {"status": "failed", "detail": "Rust panicked"}
+    elif outcome["status"] == "skipped" and job["name"] == IMPORT_CHECK:  # nothing else would be run
+        outcome = {"status": "failed", "detail": f"the import raised SkipTest: {outcome['detail']}"}
     if outcome["status"] == "failed":
         outcome["detail"] = f"{outcome['detail']}\n{_tail(log)}".strip()
     return {**outcome, "hung": hung and not job["hazard"], "seconds": round(time.monotonic() - started, 3)}

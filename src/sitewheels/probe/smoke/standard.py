@@ -12,6 +12,8 @@ from typing import Any
 from . import kit
 
 ROUNDS = 5
+MISSING_LIBRARY = re.compile(r"cannot open shared object file|[Cc]annot dlopen|[Cc]annot load Tk")
+OPTIONAL_STANDARD_MODULES = ("tkinter", "_tkinter", "_curses", "_dbm", "_gdbm", "readline")
 SYSTEM_LIBRARY = re.compile(r"(ld-|lib(c|m|dl|rt|z|pthread|util|nsl|resolv|anl|mvec|gcc_s|stdc\+\+|atomic)[-.])")
 
 
@@ -81,6 +83,7 @@ def run_script(path: str) -> None:
 
     import_all()
     sys.argv = [path]
+    sys.path.insert(0, os.path.dirname(path))
     try:
         runpy.run_path(path, run_name="__main__")
     except SystemExit as stop:
@@ -89,7 +92,23 @@ def run_script(path: str) -> None:
 
 
 def import_all() -> list[Any]:
-    return [importlib.import_module(name) for name in kit.job()["imports"]]
+    """Import the wheel's modules. An optional extension that lacks a part of the system is left out, with a warning."""
+    modules = []
+    for name in kit.job()["imports"]:
+        try:
+            modules.append(importlib.import_module(name))
+        except Exception as error:
+            if name not in kit.job()["optional"] or not _lacks_system_part(error):
+                raise
+            kit.WARNINGS.append(f"the optional extension {name} cannot be imported: {error}")
+    return modules
+
+
+def _lacks_system_part(error: Exception) -> bool:
+    """Return whether an import failed for lack of a library, or of a module that Python was built without."""
+    if isinstance(error, ModuleNotFoundError):
+        return error.name in OPTIONAL_STANDARD_MODULES
+    return bool(MISSING_LIBRARY.search(str(error)))
 
 
 def work(number: int) -> list[Any]:

@@ -119,12 +119,13 @@ function wheelCard(wheel, open) {
     badge(parts.slice(-3, -1).join("-")), badge(wheel.folder), parts.length > 5 && badge(`build ${parts[2]}`),
     wheel.glibc && badge(`glibc ${wheel.glibc}+`),
     wheel.tested.length ? badge(`passed on ${wheel.tested.join(", ")}`, "passed") : badge("no test passed here", "warning"),
+    wheel.failing && badge(`failed on ${wheel.failing.join(", ")}`, "yanked"),
     wheel.override && badge("override", "warning"), wheel.yanked && badge("yanked", "yanked"),
   );
   const card = make("details", { className: "wheel", open }, summary);
   card.ontoggle = async () => {
     card.ontoggle = null;
-    if (!wheel.adopted) await load(`${stored(wheel)}.js`);
+    if (!wheel.adopted || wheel.tested.length || wheel.failing) await load(`${stored(wheel)}.js`);
     card.append(wheelBody(wheel, data.evidence.get(`${wheel.folder}/${wheel.filename}`) ?? {}));
   };
   return card;
