@@ -21,14 +21,14 @@ from contextlib import contextmanager
 from pathlib import Path
 from urllib.parse import unquote
 
-from sitewheels.util.errors import BuildFailed
+from sitewheels.util.errors import Unusable
 from sitewheels.util.files import sha256_of
 from support.wheelhouse import built, by_index, by_links, installed, problems, put
 
 PUBLISHERS = 8
 LEVELS = ("generic", "x86-64-v3", "x86-64-v4")
 ROOT = Path("disk/wheelhouse")
-DISK_FULL = BuildFailed.status
+DISK_FULL = Unusable.status
 CHANGES = ("os.rename", "os.link", "os.symlink", "os.mkdir", "os.remove", "os.rmdir", "os.chmod")
 forking = multiprocessing.get_context("fork")
 
@@ -47,7 +47,7 @@ def start(work, *, die_at=0, events=CHANGES):
         sys.addaudithook(count)
         try:
             work()
-        except BuildFailed as error:
+        except Unusable as error:
             sys.exit(DISK_FULL if "is full or over quota" in error.what else 1)
 
     process = forking.Process(target=child)
