@@ -23,8 +23,8 @@ def site_packages(directory: Path) -> Path:
     return directory / "lib" / "python" / "site-packages"
 
 
-def install_wheel(wheel: Path, directory: Path) -> None:
-    """Install a wheel with `directory` as its prefix. Raise Refused if it cannot be installed."""
+def install_wheel(wheel: Path, directory: Path) -> Path:
+    """Install a wheel with `directory` as its prefix, and return its site-packages. Raise Refused if that fails."""
     site = site_packages(directory)
     site.mkdir(parents=True, exist_ok=True)
     paths = {
@@ -40,6 +40,7 @@ def install_wheel(wheel: Path, directory: Path) -> None:
             install(source, SchemeDictionaryDestination(scheme, "python3", "posix", overwrite_existing=True), {})
     except MALFORMED as error:
         raise Refused(f"it cannot be installed: {' '.join(str(error).split()) or 'it is malformed'}") from error
+    return site
 
 
 def validate(wheel: Wheel, scratch: Path) -> Binaries:

@@ -125,7 +125,7 @@ def test_interrupt_leaves_no_process_and_no_record(tmp_path):
     assert list(wheel.parent.iterdir()) == [wheel]
 
 
-@pytest.mark.parametrize("files", [{}, {"toy/__init__.py": ""}, {"toy/data.txt": "x"}])
+@pytest.mark.parametrize("files", [{}, {"tests/test_toy.py": "x = 1"}])
 def test_empty_package(files):
     assert "no code to import" in try_checks(toy_wheel(files=files)).detail
 

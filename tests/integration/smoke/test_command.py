@@ -8,7 +8,7 @@ from xml.etree import ElementTree
 import pytest
 import support
 from support.smoke import WORKS, by_name, compile_on_host, only_result, statuses, toy_wheel, try_checks
-from support.wheels import write
+from support.wheels import elf_bytes, write
 
 from sitewheels.config.context import open_context
 from sitewheels.pipeline.smoke import make_tester, smoke_and_record
@@ -35,7 +35,7 @@ def test_extension_linked_against_the_hosts_glibc_is_stopped_at_the_gate():
     assert "getrandom@GLIBC_2.25" in run.out
     assert {each.target: each.status for each in load_record(wheel).results} == {"here": "passed", "glibc217": "failed"}
     report = ElementTree.parse("out/smoke.xml").getroot()
-    assert [suite.get("failures") for suite in report] == ["0", "1"]
+    assert [suite.get("failures") for suite in report] == ["0", "2"], "the import and the binaries"
     assert "GLIBC_2.25" in report.find(".//testcase[@name='import']/failure").text
     assert "it failed on glibc217" in support.sitewheels("publish", wheel, expect=1).text
     assert not list(Path().glob("wheelhouse/**/*.whl"))
@@ -105,7 +105,7 @@ def test_unusable_target_says_nothing_of_the_wheel():
     assert only_result(support.sitewheels("smoke", toy_wheel(), "--json", expect=3))["status"] == "not-run"
 
 
-@pytest.mark.parametrize("files", [{"toy-stubs/__init__.pyi": ""}, {"toy/lib/libtoy.so.1": b"\x7fELF"}])
+@pytest.mark.parametrize("files", [{"toy-stubs/__init__.pyi": ""}, {"toy/lib/libtoy.so.1": elf_bytes()}])
 def test_wheel_that_rightly_has_no_code_skips_the_checks(files):
     result = try_checks(toy_wheel(files=files), "threads")
     assert result.status == "passed"

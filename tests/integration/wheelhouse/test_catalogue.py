@@ -47,6 +47,8 @@ def wheelhouse(tmp_path_factory):
             MARKUP, PythonVersion.parse("3.8"), "failed", "", checks=(Finding("import", "failed", "no GLIBC_2.18"),)
         ),
     )
+    current = {result.target: result.basis for result in load_record(wheel).results}
+    results = tuple(replace(result, basis=current.get(result.target)) for result in results)
     build = Build("", "portable", PythonVersion(11), "upstream", {"rustc": "1.96.0", MARKUP: MARKUP})
     save_record(
         wheel, replace(load_record(wheel), source=Provenance("demo.tar.gz", "ab"), build=build, results=results)
