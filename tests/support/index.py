@@ -90,7 +90,9 @@ def serving_index(directory):
             self.path = self.path.removeprefix("http://127.0.0.1:1")  # it is a proxy for that port too
             expected = "Basic " + base64.b64encode(f"staff:{index.password}".encode()).decode()
             if index.password and self.headers["Authorization"] != expected:
-                return self.send_error(401)
+                self.send_response(401)
+                self.send_header("WWW-Authenticate", 'Basic realm="index"')
+                return self.end_headers()
             return super().do_GET()
 
     with serving(directory, Handler) as index.url:

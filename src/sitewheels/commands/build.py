@@ -11,7 +11,7 @@ from sitewheels.commands.render.build import render_build
 from sitewheels.commands.render.plan import render_plan
 from sitewheels.compile.profiles import PROFILES
 from sitewheels.config.context import Context
-from sitewheels.config.requirements import parse_request, read_requirements
+from sitewheels.config.requirements import allow_prereleases, parse_request, read_requirements
 from sitewheels.pipeline.build import build
 from sitewheels.pipeline.dry_run import dry_run
 from sitewheels.pipeline.jobs import BuildRequest
@@ -21,7 +21,7 @@ DEFAULT_REQUEST = "tokenizers"
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    meaning = f"a requirement, an sdist or a source directory (default: {DEFAULT_REQUEST})"
+    meaning = f"a requirement, or the path or URL of a source or wheel (default: {DEFAULT_REQUEST})"
     parser.add_argument("requests", nargs="*", metavar="REQ", help=meaning)
     parser.add_argument(
         "-r", "--requirement", type=Path, action="append", default=[], metavar="FILE", help="a pip requirements file"
@@ -36,6 +36,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     )
     parser.add_argument("--profile", choices=PROFILES, help="how far to optimise (default: the recipe's choice)")
     parser.add_argument("--with-deps", action="store_true", help="add all that an offline `pip install` needs")
+    parser.add_argument("--pre", action="store_true", help="allow pre-releases, also of dependencies")
     options.add_offline(parser)
     parser.add_argument("--dry-run", action="store_true", help="print the commands and job scripts, and run none")
     options.add_out(parser)
@@ -44,8 +45,12 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def read_request(args: argparse.Namespace, context: Context) -> BuildRequest:
     listed = [entry for file in args.requirement for entry in read_requirements(file)]
     named = [parse_request(text) for text in args.requests]
+    if not named and not listed:
+        named = [Requirement(DEFAULT_REQUEST)]
+    if args.pre:
+        allow_prereleases([*named, *listed])
     return BuildRequest(
-        named=named if named or listed else [Requirement(DEFAULT_REQUEST)],
+        named=named,
         listed=listed,
         stacks=context.site.stack_names(args.stack),
         targets=context.site.target_names(args.target),
@@ -54,6 +59,7 @@ def read_request(args: argparse.Namespace, context: Context) -> BuildRequest:
         cpu=CpuLevel(args.cpu),
         with_deps=args.with_deps,
         targets_were_named=bool(args.target),
+        prereleases=args.pre,
     )
 
 

@@ -6,6 +6,7 @@ import shutil
 from dataclasses import dataclass
 from pathlib import Path
 
+from sitewheels.compile.backend import Backend
 from sitewheels.compile.failure import compile_error
 from sitewheels.compile.flags import Flags
 from sitewheels.compile.inputs import Inputs
@@ -13,8 +14,6 @@ from sitewheels.compile.rust import cargo
 from sitewheels.config.context import Context
 from sitewheels.probe import protocol
 from sitewheels.util import ui
-
-SOURCE_DATE_EPOCH = "315532800"  # 1980, the earliest that a zip file can hold
 
 
 @dataclass(frozen=True)
@@ -39,22 +38,14 @@ class BuildDirectory:
                 log=self.context.cache.new_log(f"compile-{self.inputs.source}"),
             )  # fmt: skip
             if answer.reply["status"]:
-                raise compile_error(f"could not compile {self.inputs}", self.inputs, answer.output, answer.log)
+                raise compile_error(f"could not compile {self.inputs}", self.inputs.source, answer.output, answer.log)
         return answer.reply
 
     def _request(self, flags: Flags, out: Path) -> protocol.CompileRequest:
-        project, stack = self.inputs.source.project, self.inputs.stack
-        return {
-            "work": str(self.directory),
-            "out": str(out),
-            "backend": project.backend,
-            "backend_path": [str(self.directory / "tree" / path) for path in project.backend_path],
-            "backend_directory": str(self.inputs.backend),
-            "jobs": stack.config.jobs,
-            "portable": stack.portable,
-            "static_runtime": str(self.directory / "static") if self._links_statically else "",
-            "env": self._variables(flags),
-        }
+        inputs = self.inputs
+        backend = Backend(self.context, inputs.source, inputs.rules, inputs.stack, inputs.backend)
+        static_runtime = str(self.directory / "static") if self._links_statically else ""
+        return {**backend.set_up(self.directory, self._variables(flags), static_runtime), "out": str(out)}
 
     def _variables(self, flags: Flags) -> dict[str, str]:
         toolchain = self.inputs.stack.toolchain
@@ -62,32 +53,19 @@ class BuildDirectory:
         if re.search(r"\) [4-7]\.", toolchain.cc.version):  # GCC has this flag from version 8
             remaps = []
         c_flags = {"CFLAGS": [*flags.c, *remaps], "CXXFLAGS": [*flags.cxx, *remaps], "LDFLAGS": flags.ld}
-        compilers = {"CC": toolchain.cc.path}
-        if toolchain.cxx.path:
-            compilers["CXX"] = toolchain.cxx.path
         return {
             # Older `cc` crates split at every space, so a path with one can only be left out.
             **{name: shlex.join(word for word in words if " " not in word) for name, words in c_flags.items()},
             "CPPFLAGS": "",
-            **compilers,
             **cargo.variables(self.directory, toolchain),
-            "PIP_NO_INDEX": "1",
-            "PYTHONNOUSERSITE": "1",
-            "PYTHONDONTWRITEBYTECODE": "1",
-            "PYTHONUNBUFFERED": "1",  # or the log is out of order
-            "PYTHONUTF8": "1",
-            "SOURCE_DATE_EPOCH": SOURCE_DATE_EPOCH,
-            "TMPDIR": str(self.directory / "tmp"),
             **flags.env,
-            **flags.recipe_env,
         }
 
     def _lay_out(self, flags: Flags) -> None:
-        for name in ("tree", "tmp", "static"):
+        for name in ("tree", "static"):
             shutil.rmtree(self.directory / name, ignore_errors=True)
         # The copy keeps its modification times, so cargo does not compile again what it has compiled before.
         shutil.copytree(self.inputs.prepared.directory / "tree", self.directory / "tree", symlinks=True)
-        (self.directory / "tmp").mkdir()
         if self._links_statically:
             flags = Flags(extension=(f"-Lnative={self._lay_out_static_runtime()}",)) + flags
         cargo.configure(self.directory, self.inputs, flags, self._path_remaps())

@@ -3,8 +3,8 @@
 import re
 from pathlib import Path
 
-from sitewheels.compile.inputs import Inputs
 from sitewheels.explain.matcher import explained
+from sitewheels.fetch.source import Source
 from sitewheels.util.errors import BuildFailed, SitewheelsError
 
 FIRST_LINES, LAST_LINES = 14, 8
@@ -15,13 +15,13 @@ _ERROR = re.compile(
 )
 
 
-def compile_error(what: str, inputs: Inputs, output: str, log: Path) -> SitewheelsError:
+def compile_error(what: str, source: Source, output: str, log: Path) -> SitewheelsError:
     """Return the error for a backend that failed, with the cause and hint of `explain` if it knows them."""
     why = error_lines(output)
     known = explained(BuildFailed(what, why=why, log=log))
     if known.hint:
         return BuildFailed(what, why=why if known.why in why else f"{known.why}\n...\n{why}", hint=known.hint, log=log)
-    recipe = f"recipes/{inputs.source.project.name}/recipe.toml"
+    recipe = f"recipes/{source.project.name}/recipe.toml"
     hint = f"If it needs a tool, a library or another version of a build requirement, add a rule to {recipe}."
     return BuildFailed(what, why=why, hint=hint, log=log)
 

@@ -9,7 +9,6 @@ from sitewheels.compile.inputs import Inputs
 from sitewheels.platform.architecture import X86_64, Architecture
 from sitewheels.platform.cpu import CpuLevel
 from sitewheels.util.errors import BadInput
-from sitewheels.util.redaction import hide_values
 
 # Instruction sets, and LTO, whose objects rustc cannot link.
 MACHINE_SPECIFIC = re.compile(
@@ -50,8 +49,7 @@ def flags_for(inputs: Inputs) -> Flags:
     # Not `-s` for Rust: GCC would put it before rustc's own --strip-debug, and the last one wins.
     flags += Flags(extension=("-Clink-arg=-Wl,--strip-all",), ld=("-s",))
     for rule in inputs.rules:
-        hide_values(rule.env)
-        flags += Flags(rust=rule.rustflags, c=rule.cflags, recipe_env=rule.env)
+        flags += Flags(rust=rule.rustflags, c=rule.cflags, cxx=rule.cxxflags, ld=rule.ldflags, recipe_env=rule.env)
     return flags
 
 

@@ -22,6 +22,7 @@ class Inputs:
     backend: Path
     profile: str
     cpu: CpuLevel
+    module_directories: tuple[str, ...] = ()  # where the recipe's run-time modules keep their libraries
 
     @property
     def python(self) -> PythonVersion:

@@ -1,20 +1,25 @@
 """The compile stage. Its result is cached under a hash of everything that decides it."""
 
 import json
+import os
 import shutil
 import time
 from dataclasses import dataclass, replace
 from pathlib import Path
 
 from sitewheels.compile import profiles
+from sitewheels.compile.backend import steps_of
 from sitewheels.compile.build_directory import BuildDirectory
+from sitewheels.compile.dependencies import edit_wheel
 from sitewheels.compile.flags import Flags, flags_for
 from sitewheels.compile.inputs import Inputs
 from sitewheels.compile.rust.package_config import package_configs
 from sitewheels.config.context import Context
+from sitewheels.config.recipe import Rule
 from sitewheels.fetch.backend import backend_versions
 from sitewheels.fetch.crates import Crate
 from sitewheels.platform.tags import pythons_accepting
+from sitewheels.probe.protocol import CompileReply
 from sitewheels.util.cache_kinds import BUILDS, COMPILED
 from sitewheels.util.cache_pruning import delete_with
 from sitewheels.util.errors import BuildFailed, redact
@@ -34,6 +39,8 @@ class Compiled:
     build: Build
     crates: tuple[Crate, ...]  # that went into it
     library_dirs: dict[str, str]  # by soname, on the stack; copies are in `libraries` beside the wheel
+    rpath: tuple[str, ...] = ()
+    left_outside: tuple[str, ...] = ()  # libraries that the RPATH or a run-time module provides, by soname
 
     @property
     def declared(self) -> DeclaredWheel:
@@ -83,6 +90,12 @@ def _keys(context: Context, inputs: Inputs) -> tuple[str, str]:
         {**vars(toolchain), "modules": modules, "platform": (platform.architecture, platform.glibc)},
         inputs.stack.definition,
         flags_for(inputs),
+        steps_of(inputs.rules),
+        [
+            (rule.conda, rule.run_modules, rule.dependencies, rule.drop_dependencies)
+            for rule in inputs.rules
+            if _adds_needs(rule)
+        ],
         profiles.profile_key(context, inputs),
     )
     own = key_of(platform.executable, platform.observed_markers, platform.python, backend_versions(inputs.backend))
@@ -100,15 +113,38 @@ def _compile(context: Context, inputs: Inputs, out: Path) -> None:
             raise
         used = {tuple(pair) for pair in report["crates"]}
         crates = [crate for crate in inputs.prepared.crates.locked if (crate.name, crate.version) in used]
+        edit_wheel(out / report["wheel"], inputs.rules)
         compiled = Compiled(
             Path(report["wheel"]),
             _describe(context, inputs, out.name, flags, report["left_out"], time.monotonic() - started),
             (*crates, *profiles.added_crates(inputs)),
             report["libraries"],
+            *_outside_libraries(inputs, report),
         )
         if compiled.serves_any_python or inputs.stack.environment.remote:
             shutil.rmtree(build_directory.directory)
     write_json(out / REPORT, CONVERTER.unstructure(compiled))
+
+
+def _adds_needs(rule: Rule) -> bool:
+    return bool(rule.conda or rule.run_modules or rule.dependencies or rule.drop_dependencies)
+
+
+def _outside_libraries(inputs: Inputs, report: CompileReply) -> tuple[tuple[str, ...], tuple[str, ...]]:
+    """Return the wheel's RPATH, and the libraries that are to stay where they are.
+
+    A module that sets no LD_LIBRARY_PATH counts on an RPATH, as those of the Alliance and EESSI do.
+    """
+    provided = {os.path.normpath(each) for each in (*report["rpath"], *inputs.module_directories)}
+    outside = {name: directory for name, directory in report["libraries"].items() if directory in provided}
+    unfound = set(outside.values()) - set(inputs.stack.toolchain.load_path)
+    return tuple(dict.fromkeys([*report["rpath"], *sorted(unfound)])), tuple(sorted(outside))
+
+
+def _departs(rule: Rule) -> bool:
+    """Return whether a rule makes the wheel differ from a plain build of the source."""
+    flags = rule.rustflags or rule.cflags or rule.cxxflags or rule.ldflags or rule.config_settings or rule.rpath
+    return bool(flags or rule.edits or rule.patches or rule.pre_build or rule.dependencies or rule.drop_dependencies)
 
 
 def _load(directory: Path) -> Compiled:
@@ -118,9 +154,9 @@ def _load(directory: Path) -> Compiled:
 
 def _describe(context: Context, inputs: Inputs, key: str, flags: Flags, left_out: list[str], seconds: float) -> Build:
     toolchain = inputs.stack.toolchain
+    rust = {"rustc": toolchain.rustc.version, "cargo": toolchain.cargo.version}
     tools = {
-        "rustc": toolchain.rustc.version,
-        "cargo": toolchain.cargo.version,
+        **(rust if inputs.source.project.manifest else {}),
         "cc": toolchain.cc.version,
         "c++": toolchain.cxx.version,
         "linker": toolchain.cc.path,
@@ -130,7 +166,7 @@ def _describe(context: Context, inputs: Inputs, key: str, flags: Flags, left_out
         "modules": " ".join(toolchain.modules),
         **inputs.stack.environment.identity,
     }
-    changes = [rule.why for rule in inputs.rules if rule.edits or rule.patches or rule.rustflags or rule.cflags]
+    changes = [rule.why for rule in inputs.rules if _departs(rule)]
     locks = {"recipe": ["Cargo.lock from the recipe"], "resolved": ["Cargo.lock resolved when it was fetched"]}
     lock = locks.get(inputs.prepared.crates.lock_origin, [])
     configs = package_configs(inputs)
@@ -139,7 +175,12 @@ def _describe(context: Context, inputs: Inputs, key: str, flags: Flags, left_out
         changes.append(f"left out of the package's settings, since --cpu chooses the processor: {' '.join(left_out)}")
     cargo_settings = [f"{config.name}: {'.'.join(key)}" for config in configs for key in config.settings]
     cargo_settings += [name for name in toolchain.flags if name.startswith("CARGO_")]
-    recorded = {**flags.for_record(), "cargo": tuple(cargo_settings)}
+    steps = steps_of(inputs.rules)
+    recorded = {**flags.for_record(), "cargo": tuple(cargo_settings), "pre_build": tuple(steps["pre_build"])}
+    recorded["env"] = (*recorded.get("env", ()), *steps["expanded_env"])
+    recorded["config_settings"] = tuple(
+        f"{key}={each}" for key, values in steps["config_settings"].items() for each in values
+    )
     return Build(
         key=key,
         stack=inputs.stack.name,

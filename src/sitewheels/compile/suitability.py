@@ -19,7 +19,12 @@ from sitewheels.util.errors import BadInput, Unusable
 def needs_of(rules: Sequence[Rule]) -> Needs:
     """Combine what the rules of a release need from a stack."""
     rust = ",".join(rule.rust for rule in rules if rule.rust)
-    return Needs(rust, tuple(spec for rule in rules for spec in rule.conda))
+    modules = dict.fromkeys(module for rule in rules for module in (*rule.modules, *rule.run_modules))
+    return Needs(rust, tuple(spec for rule in rules for spec in rule.conda), tuple(modules))
+
+
+def run_modules(rules: Sequence[Rule]) -> tuple[str, ...]:
+    return tuple(dict.fromkeys(module for rule in rules for module in rule.run_modules))
 
 
 def oldest_rust(rules: Sequence[Rule]) -> Version | None:
@@ -38,7 +43,7 @@ def python_refusal(source: Source, python: PythonVersion) -> str | None:
 
 def _rule_refusal(rules: Sequence[Rule], python: PythonVersion) -> str | None:
     for rule in rules:
-        if not python.satisfies(rule.python) or (python.free_threaded and not rule.free_threaded):
+        if rule.refuse or not python.satisfies(rule.python) or (python.free_threaded and not rule.free_threaded):
             return rule.why
     return None
 
@@ -49,6 +54,7 @@ def fitting_pythons(source: Source) -> list[PythonVersion]:
 
 def check_python(source: Source, python: PythonVersion) -> None:
     """Raise BadInput if a source cannot be built for a Python, and name a Python and a release that would work."""
+    source.recipe.check_buildable(source.project.version)
     if not (refusal := python_refusal(source, python)):
         return
     hints = []

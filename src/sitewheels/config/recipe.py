@@ -1,7 +1,9 @@
 """recipes/NAME/recipe.toml: what a package needs beyond a plain PEP 517 build, by version range."""
 
 import re
-from dataclasses import dataclass, field
+from collections.abc import Iterable, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Literal
 
@@ -10,9 +12,12 @@ from packaging.specifiers import InvalidSpecifier, SpecifierSet
 from packaging.utils import canonicalize_name
 from packaging.version import InvalidVersion, Version
 
+from sitewheels.config import values
 from sitewheels.config.loader import load, setting
+from sitewheels.config.locations import Location
 from sitewheels.config.site import Site
 from sitewheels.util.errors import BadInput
+from sitewheels.util.files import shipped
 from sitewheels.util.text import read_text
 
 FORMAT = 1
@@ -30,13 +35,33 @@ class Rule:
     why: str = setting("The reason; errors and the wheel's record quote it.")
     versions: str = setting("The releases that it applies to, such as `>=0.11,<0.14` (default: all).", "")
     profiles: tuple[Literal["upstream", "tuned", "pgo"], ...] = setting("Its profiles (default: all).", ())
+    stacks: tuple[str, ...] = setting("Its stacks (default: all).", (), split=values.words)
+    refuse: bool = setting("Whether they cannot be built at all. The error names the nearest release that can.", False)
+    source: str = setting("Their `source`, in place of the recipe's.", "")
     rust: str = setting("The Rust versions that can build them.", "")
     python: str = setting("The Python versions that they can be built for.", "")
     free_threaded: bool = setting("Whether they can be built for a free-threaded Python.", True)
     rustflags: tuple[str, ...] = setting("Flags for rustc.", ())
     cflags: tuple[str, ...] = setting("Flags for the C compiler.", ())
-    env: dict[str, str] = setting("Variables for the build.", {})
-    conda: tuple[str, ...] = setting("conda-forge packages that the portable stack adds.", ())
+    cxxflags: tuple[str, ...] = setting("Flags for the C++ compiler.", ())
+    ldflags: tuple[str, ...] = setting("Flags for linking C and C++.", ())
+    env: dict[str, str] = setting("Variables for the build. `$` is not expanded.", {})
+    expanded_env: dict[str, str] = setting("More variables, in which `$NAME` is the stack's, as a module sets it.", {})
+    conda: tuple[str, ...] = setting("conda-forge's tools and libraries that the portable stack adds.", ())
+    modules: tuple[str, ...] = setting("Modules for the build, after the stack's.", (), split=values.module_words)
+    run_modules: tuple[str, ...] = setting(
+        "Modules for the build, the smoke test and users. Their libraries are not copied into the wheel.",
+        (),
+        split=values.module_words,
+    )
+    rpath: tuple[str, ...] = setting(
+        "Directories for the RPATH, whose libraries are not copied. `$NAME` is expanded.", ()
+    )
+    pre_build: tuple[str, ...] = setting("Shell commands to run in the project's directory, on the stack.", ())
+    config_settings: dict[str, tuple[str, ...]] = setting("Settings for the backend. `$NAME` is expanded.", {})
+    cargo_manifest: str = setting("The Cargo.toml that the backend compiles, if it is not found.", "")
+    dependencies: tuple[str, ...] = setting("Requirements for the wheel, each in place of its own of that name.", ())
+    drop_dependencies: tuple[str, ...] = setting("Names of requirements to take out of the wheel.", ())
     requires: tuple[str, ...] = setting("Build requirements beyond those in pyproject.toml.", ())
     edits: tuple[Edit, ...] = setting("Changes to the source. One that no longer applies is an error.", ())
     patches: tuple[Path, ...] = setting("Files for `patch -p1`, where an edit will not do.", ())
@@ -48,27 +73,40 @@ class Rule:
         try:
             for versions in (self.versions, self.rust, self.python):
                 SpecifierSet(versions)
-            for requirement in self.requires:
+            for requirement in (*self.requires, *self.dependencies, *self.drop_dependencies):
                 Requirement(requirement)
         except (InvalidSpecifier, InvalidRequirement) as error:
             raise BadInput(str(error), hint="Write ranges like `>=1.53,<1.73` or `==0.10.*`.") from error
         if self.crates_as_of and not re.fullmatch(r"\d{4}-\d\d-\d\d", self.crates_as_of):
             raise BadInput(f"crates_as_of cannot be {self.crates_as_of!r}", hint='Write it like "2022-03-01".')
+        for name in (*self.env, *self.expanded_env):
+            if not name or "=" in name:
+                raise BadInput(f"{name!r} cannot name a variable")
+        if (self.stacks or self.profiles) and (self.source or self.refuse or self.cargo_manifest):
+            raise BadInput("source, refuse and cargo_manifest hold for every stack and profile", hint="Split the rule.")
+        _check_source(self.source)
 
 
 @dataclass(frozen=True)
 class RecipeFile:
     format: int = setting("The version of this file's format.", FORMAT)
+    extends: bool | None = setting(
+        "Whether a site's recipe adds to the shipped one, or replaces it (the default).", None
+    )
+    source: str = setting("A git or archive URL, with `{version}`, to build in place of the index's sdist.", "")
     default: str = setting("The release to build when none is named (default: the newest).", "")
     imports: tuple[str, ...] = setting("Modules that the smoke test imports (default: the wheel's top level).", ())
     smoke: Path | None = setting("A script with the package's own smoke checks.", None)
+    smoke_files: tuple[Path, ...] = setting("Files for the checks that take one, such as tokenizer.json files.", ())
     train: Path | None = setting("A script that uses the package as its users do, for the profile `pgo`.", None)
+    train_on: tuple[Path, ...] = setting("Files that `train` gets as its arguments, before the site's.", ())
     rules: tuple[Rule, ...] = setting("Quirks, each for a range of releases.", ())
-    sha256: dict[str, str] = setting("The sha256 of each release's sdist, by version.", {})
+    sha256: dict[str, str] = setting("Hashes of sources by version, beyond those that `lock` wrote into locks/.", {})
 
     def __post_init__(self) -> None:
         if self.format > FORMAT:
             raise BadInput(f"format {self.format} is newer than {FORMAT}", hint="Upgrade sitewheels.")
+        _check_source(self.source)
         try:
             for version in filter(None, [self.default, *self.sha256]):
                 Version(version)
@@ -86,27 +124,43 @@ class Recipe(RecipeFile):
     name: str = ""
     directory: Path | None = None
     lock_directories: tuple[Path, ...] = field(default=())  # the site's first, even where the recipe is ours
+    commits: tuple[str, ...] = ()  # the releases that are pinned to a commit
+    dropped: tuple[str, ...] = ()  # what the shipped recipe has and this one, which replaces it unawares, lacks
 
-    def rules_for(self, version: Version | None, profile: str = "") -> list[Rule]:
-        """Return the rules for a release and profile. With no known version, only rules for every release apply."""
+    def rules_for(self, version: Version | None, profile: str = "", stack: str = "") -> list[Rule]:
+        """Return the rules for a release, profile and stack. With no version, only rules for every release apply."""
         return [
             rule
             for rule in self.rules
             if (SpecifierSet(rule.versions).contains(version, prereleases=True) if version else not rule.versions)
             and (not rule.profiles or profile in rule.profiles)
+            and (not rule.stacks or stack in rule.stacks)
         ]
 
+    def source_for(self, version: Version | None) -> str:
+        """Return the URL of a release's source, still with its `{version}`, or an empty string for the index's."""
+        return next((rule.source for rule in reversed(self.rules_for(version)) if rule.source), self.source)
+
+    def check_buildable(self, version: Version | None) -> None:
+        """Raise BadInput if a rule refuses a release, and name the nearest pinned one that no rule refuses."""
+        refusal = next((rule for rule in self.rules_for(version) if rule.refuse), None)
+        if not version or not refusal:
+            return
+        known = sorted(map(Version, (*self.sha256, *self.commits)))
+        others = [each for each in known if not any(rule.refuse for rule in self.rules_for(each))]
+        nearest = next((each for each in others if each > version), max(others, default=None))
+        hint = f"The nearest release that can be built is {self.name}=={nearest}." if nearest else ""
+        raise BadInput(f"{self.name} {version} cannot be built", why=refusal.why, hint=hint)
+
     def pinned(self, version: Version | None, suffix: str) -> Path | None:
-        """Return the `.lock` or `.sha256` file that `sitewheels lock` wrote for a release, if there is one."""
+        """Return the `.lock` or `.commit` file that `sitewheels lock` wrote for a release, if there is one."""
         return next(
             (path for directory in self.lock_directories if (path := directory / f"{version}{suffix}").is_file()), None
         )
 
     def sha256_for(self, version: Version) -> str:
         """Return the hash that a release's sdist must have, or an empty string if the recipe has none."""
-        listed = {Version(each): digest for each, digest in self.sha256.items()}.get(version)
-        file = self.pinned(version, ".sha256")
-        return (listed or (read_text(file) if file else "")).strip().lower()
+        return {Version(each): digest for each, digest in self.sha256.items()}.get(version, "")
 
 
 def recipe_directories(site: Site, name: str) -> list[Path]:
@@ -120,10 +174,75 @@ def recipe_directories(site: Site, name: str) -> list[Path]:
 
 
 def find_recipe(site: Site, name: str) -> Recipe:
-    """Return a package's recipe: the site's own, or else the shipped one, or else an empty one."""
+    """Return a package's recipe: the site's own, which may extend the shipped one, or that, or an empty one."""
     name, directories = canonicalize_name(name), recipe_directories(site, name)
-    directory = next((directory for directory in directories if (directory / "recipe.toml").is_file()), None)
-    written = load(RecipeFile, directory / "recipe.toml") if directory else RecipeFile()
-    return Recipe(
-        **vars(written), name=name, directory=directory, lock_directories=tuple(each / "locks" for each in directories)
+    files = {each: load(RecipeFile, each / "recipe.toml") for each in directories if (each / "recipe.toml").is_file()}
+    directory = next(iter(files), None)
+    own = files[directory] if directory else RecipeFile()
+    base = next((files[each] for each in files if each != directory and each.parent == shipped("recipes")), None)
+    recipe = Recipe(
+        **vars(_extended(base, own) if base and own.extends else own),
+        name=name,
+        directory=directory,
+        lock_directories=tuple(each / "locks" for each in directories),
+        commits=tuple(version for each in directories for version in _locked(each, ".commit")),
+        dropped=_dropped(base, own) if base and own.extends is None else (),
     )
+    hashes: dict[Version, str] = {}
+    for each in reversed(directories):
+        listed = _hashes(each, files.get(each, RecipeFile()))
+        if directory and each.parent != directory.parent:  # the shipped hashes are not of a site's own `source`
+            own_recipe = Recipe(**vars(own))
+            listed = {version: digest for version, digest in listed.items() if not own_recipe.source_for(version)}
+        hashes |= listed
+    return replace(recipe, sha256={str(version): hashes[version] for version in sorted(hashes)})
+
+
+def edit_dependencies(requirements: Iterable[Requirement], rules: Sequence[Rule]) -> list[Requirement]:
+    """Apply `dependencies` and `drop_dependencies`. Only the second touches what an extra requires."""
+
+    def names(texts: Iterable[str]) -> set[str]:
+        return {canonicalize_name(Requirement(text).name) for text in texts}
+
+    edited = list(requirements)
+    for rule in rules:
+        for each in list(edited):
+            name, is_of_extra = canonicalize_name(each.name), "extra" in str(each.marker)
+            if name in names(rule.drop_dependencies) or (name in names(rule.dependencies) and not is_of_extra):
+                edited.remove(each)
+        edited += [each for each in map(Requirement, rule.dependencies) if each not in edited]
+    return edited
+
+
+def _extended(base: RecipeFile, own: RecipeFile) -> RecipeFile:
+    """Return the shipped recipe with the site's additions: lists are joined, and any other key of the site's wins."""
+    merged = {}
+    for key, value in vars(own).items():
+        merged[key] = getattr(base, key) + value if isinstance(value, tuple) else value or getattr(base, key)
+    return RecipeFile(**merged)
+
+
+def _dropped(base: RecipeFile, own: RecipeFile) -> tuple[str, ...]:
+    keys = [key for key in ("source", "default", "imports", "smoke", "train") if getattr(base, key)]
+    reasons = {rule.why for rule in own.rules}
+    rules = [f"the rule: {rule.why}" for rule in base.rules if rule.why not in reasons]
+    return (*(f"the key {key}" for key in keys if not getattr(own, key)), *rules)
+
+
+def _hashes(directory: Path, written: RecipeFile) -> dict[Version, str]:
+    """Return the hashes in a recipe's locks/, and those in its table, which win."""
+    locked = {version: read_text(file) for version, file in _locked(directory, ".sha256").items()}
+    return {Version(version): digest.strip().lower() for version, digest in (locked | written.sha256).items()}
+
+
+def _locked(directory: Path, suffix: str) -> dict[str, Path]:
+    files = {}
+    for file in (directory / "locks").glob(f"*{suffix}"):
+        with suppress(InvalidVersion):
+            files[str(Version(file.stem))] = file
+    return files
+
+
+def _check_source(url: str) -> None:
+    if url and Location.parse(url).is_wheel:
+        raise BadInput("source is a wheel", hint="Give `build` its URL instead.")

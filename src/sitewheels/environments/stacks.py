@@ -40,10 +40,11 @@ _RUN_FIRST_FOUND = 'if command -v "$1" >/dev/null; then p=$1; else p=$2; fi; shi
 
 @dataclass(frozen=True)
 class Needs:
-    """What a release needs from a stack. Only the portable stack can adapt to it."""
+    """What a release needs from a stack. Any can load modules, and only the portable stack can provide the rest."""
 
     rust: str = ""  # a version specifier
     conda: tuple[str, ...] = ()
+    modules: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True)
@@ -68,6 +69,9 @@ class Toolchain:
     static_libstdcxx: str
     modules: tuple[str, ...]
     flags: dict[str, str]  # CFLAGS and the like, as the stack sets them
+    programs: dict[str, str]  # the version of git and of cmake, if it has them
+    link_path: tuple[str, ...]  # LIBRARY_PATH
+    load_path: tuple[str, ...]  # LD_LIBRARY_PATH
     platform: Platform
 
     @classmethod
@@ -84,6 +88,9 @@ class Toolchain:
             static_libstdcxx=facts["static_libstdcxx"],
             modules=tuple(facts["modules"]),
             flags=facts["flags"],
+            programs=facts["programs"],
+            link_path=tuple(facts["link_path"]),
+            load_path=tuple(facts["load_path"]),
             platform=Platform.from_facts(facts["facts"]),
         )
 
@@ -97,7 +104,11 @@ class Stack:
     name: str
     config: StackConfig
     environment: Environment
-    portable: bool
+    prefix: Path | None  # of conda-forge's toolchain, for a portable stack
+
+    @property
+    def portable(self) -> bool:
+        return self.prefix is not None
 
     @cached_property
     def toolchain(self) -> Toolchain:
@@ -114,11 +125,12 @@ def open_stack(context: Context, name: str, python: PythonVersion, needs: Needs 
     """Return a site's stack, with this Python if it can choose one. Its toolchain says which Python it really has."""
     config = context.site.stacks[name]
     python = config.pinned_python or python
+    needs, prefix = needs or Needs(), None
     base: list[Layer] = []
     setup: Setup = []
     glibc = portable_glibc(context, config, python)
     if glibc or config.base == "portable":
-        prefix = portable_prefix(context, needs or Needs(), glibc or BASELINE_GLIBC, setup)
+        prefix = portable_prefix(context, needs, glibc or BASELINE_GLIBC, setup)
         interpreter = [str(python_prefix(context, python, setup) / "bin" / "python")]
         tools = {"CC": "gcc", "CXX": "g++", "AR": "ar", "RANLIB": "ranlib"}
         variables = {name: str(compiler_path(prefix, tool)) for name, tool in tools.items()}
@@ -131,10 +143,11 @@ def open_stack(context: Context, name: str, python: PythonVersion, needs: Needs 
         interpreter = ["python3"]
     else:
         interpreter = ["/bin/sh", "-c", _RUN_FIRST_FOUND, "sh", f"python{python}", "python3"]
+    config = replace(config, modules=tuple(dict.fromkeys((*config.modules, *needs.modules))))
     environment = compose(
         context, f"stack {name}", config, python, interpreter=interpreter, base=base, setup=setup, isolated=True
     )
-    return Stack(name, config, environment, portable=bool(base))
+    return Stack(name, config, environment, prefix)
 
 
 def portable_prefix(
@@ -142,11 +155,12 @@ def portable_prefix(
 ) -> Path:
     """Return a prefix with conda-forge's Rust and GCC, which link against this glibc whatever the machine has."""
     default_rust_fits = SpecifierSet(needs.rust).contains(f"{PORTABLE_RUST}.0")
+    pkg_config = ["pkg-config"] if needs.conda else []  # by which most builds look for a library
     specs = [
         f"rust {PORTABLE_RUST}.*" if default_rust_fits else f"rust {SpecifierSet(needs.rust)}",
         compiler_spec("gcc", PORTABLE_GCC),
         compiler_spec("gxx", PORTABLE_GCC),
         sysroot_spec(glibc),
-        *sorted(needs.conda),
+        *sorted({*needs.conda, *pkg_config}),
     ]
     return conda_prefix(context, "toolchain", specs, remove_prefix_from_rpath, deferred)

@@ -15,7 +15,9 @@ def edits_key(source: Source, rules: Sequence[Rule]) -> str:
     changes = [
         (rule.edits, [sha256_of(patch) for patch in rule.patches]) for rule in rules if rule.edits or rule.patches
     ]
-    return key_of(source.sha256, changes)
+    # Only where they are set, since pins are named with this key.
+    places = [source.project.subdirectory, *(rule.cargo_manifest for rule in rules)]
+    return key_of(source.sha256, changes, *filter(None, places))
 
 
 def copy_edited(source: Source, rules: Sequence[Rule], tree: Path) -> None:

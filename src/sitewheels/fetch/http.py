@@ -15,6 +15,7 @@ from unearth import PackageFinder
 from unearth.auth import MultiDomainBasicAuth
 from unearth.fetchers import PyPIClient
 
+from sitewheels.config.locations import shown_url
 from sitewheels.fetch.pip_settings import PipSettings, checked_url, pip_settings
 from sitewheels.util import ui
 from sitewheels.util.errors import BuildFailed
@@ -81,11 +82,6 @@ def get(url: str, read: Callable[[httpx2.Response], T], failure: str, headers: M
             ui.note(f"{failure} ({error.why}): trying again in {wait:.0f} s")
         pause(wait)
         attempt += 1
-
-
-def shown_url(url: str) -> str:
-    """Return a URL without its credentials, query and fragment. A signed URL has its secret in the query."""
-    return re.split(r"[?#]", re.sub(r"(?<=://).*@", "", url))[0]
 
 
 def _status_error(failure: str, response: httpx2.Response) -> StatusError:

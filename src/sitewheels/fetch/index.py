@@ -36,6 +36,7 @@ class IndexFile:
     yanked: bool = False
     uploaded: str = ""  # a date
     cpu: CpuLevel = CpuLevel.GENERIC
+    url: str = field(default="", compare=False)  # of a direct reference, without credentials
     # Exactly one of these says where it is.
     download: Callable[[Path], None] | None = field(default=None, compare=False)
     cache_entry: str | None = field(default=None, compare=False)
@@ -81,11 +82,7 @@ def obtain(context: Context, file: IndexFile, expected: str = "", hash_source: s
 
     def check(found: str) -> None:
         if expected and found != expected:
-            raise BuildFailed(
-                f"{file.filename} does not have the sha256 that {hash_source} gives",
-                why=f"expected {expected}\nreceived {found}",
-                hint="Do not build it until you know why: the download, the mirror or the hash is wrong.",
-            )
+            raise wrong_hash(file.filename, "sha256", hash_source, expected, found)
 
     def fetch(directory: Path) -> None:
         assert file.download
@@ -100,6 +97,14 @@ def obtain(context: Context, file: IndexFile, expected: str = "", hash_source: s
     directory = context.cache.entry(DOWNLOADS, name, fetch)
     check(json.loads((directory / ABOUT).read_bytes())["sha256"])
     return directory / file.filename
+
+
+def wrong_hash(filename: str, algorithm: str, hash_source: str, expected: str, found: str) -> BuildFailed:
+    return BuildFailed(
+        f"{filename} does not have the {algorithm} that {hash_source} gives",
+        why=f"expected {expected}\nreceived {found}",
+        hint="Do not build it until you know why: the download, the mirror or the hash is wrong.",
+    )
 
 
 def _published_files(project: str) -> list[IndexFile]:

@@ -7,6 +7,7 @@ import httpx2
 from unearth import Link, collector
 from unearth.utils import is_archive_file
 
+from sitewheels.config.locations import shown_url
 from sitewheels.fetch import http
 from sitewheels.fetch.pip_settings import checked_url, pip_settings
 from sitewheels.util import ui
@@ -64,7 +65,7 @@ def _find_links(location: Link) -> list[Link]:
 
 def _page_links(page: Link) -> list[Link]:
     """Return the links on a page. Unlike unearth's loop this raises, so that an outage is not taken for no release."""
-    failure = f"could not read {http.shown_url(page.url)}"
+    failure = f"could not read {shown_url(page.url)}"
 
     def parse(response: httpx2.Response) -> list[Link]:
         kind = response.headers.get("Content-Type", "").lower()

@@ -13,6 +13,7 @@ from dataclasses import dataclass
 from functools import cache
 from urllib.parse import urlsplit
 
+from sitewheels.config.locations import ESCAPING
 from sitewheels.util.errors import BadInput
 
 SECTIONS_WEAKEST_FIRST = ("global", "install", "download", ":env:")
@@ -103,8 +104,7 @@ def checked_url(url: str, meaning: str) -> str:
         _ = parts.port  # raises unless it is a number
         if "@" not in parts.query + parts.fragment:
             return url
-    hint = "In a user name or password, write / as %2F, # as %23, ? as %3F and [ as %5B, as pip also requires."
-    raise BadInput(f"the URL of {meaning} is not valid", hint=hint)
+    raise BadInput(f"the URL of {meaning} is not valid", hint=ESCAPING)
 
 
 @cache

@@ -1,5 +1,7 @@
 """Reading a source tree's metadata and build system, without running any of its code."""
 
+import os
+import re
 import tomllib
 from dataclasses import dataclass
 from importlib.metadata import PathDistribution
@@ -17,6 +19,9 @@ from sitewheels.wheel.metadata import Metadata, declared_requirements
 
 T = TypeVar("T")
 LEGACY_BACKEND = "setuptools.build_meta:__legacy__"
+RUST_BUILDERS = {"maturin", "setuptools-rust"}
+BUILD_SCRIPTS = ("setup.py", "hatch_build.py", "pdm_build.py", "build.py", "meson.build", "CMakeLists.txt")
+_CALLS_CARGO = re.compile(rb"""setuptools[-_]rust|["']cargo["']|\bcargo (build|rustc)\b|corrosion_import_crate""")
 
 
 @dataclass(frozen=True)
@@ -30,25 +35,30 @@ class Project:
     build_requires: tuple[str, ...]
     manifest: str  # Cargo.toml from the top of the source; empty if it has no Rust
     features: tuple[str, ...] | None  # None where only running setup.py would tell
+    subdirectory: str = ""  # of pyproject.toml or setup.py, from the top of the source
+    unknown: frozenset[str] = frozenset()  # which of name, version and dependencies only its backend can tell
 
 
-def read_project(root: Path, fallback_name: str) -> Project:
+def read_project(top: Path, fallback_name: str, subdirectory: str = "") -> Project:
+    root = top / subdirectory
     if not any((root / name).is_file() for name in ("pyproject.toml", "setup.py")):
-        raise BadInput(f"{fallback_name} is not a Python project: it has no pyproject.toml or setup.py")
+        raise _not_a_project(top, fallback_name, subdirectory)
     pyproject = _Table(read_toml(root / "pyproject.toml"), f"pyproject.toml of {fallback_name}")
     project, system, tools = map(pyproject.table, ("project", "build-system", "tool"))
     info = Metadata.parse((root / "PKG-INFO").read_bytes() if (root / "PKG-INFO").is_file() else b"")
-    manifest = _manifest(root, tools)
-    crate = _Table(read_toml(root / manifest) if manifest else {}, f"{manifest} of {fallback_name}").table("package")
     backend = system.text("build-backend") or LEGACY_BACKEND
+    manifest = _manifest(root, tools) if _runs_cargo(root, backend, system, tools) else ""
+    crate = _Table(read_toml(root / manifest) if manifest else {}, f"{manifest} of {fallback_name}").table("package")
     requires = system.texts("requires")
     if "requires" not in system.values:
         requires = ("setuptools", "setuptools-rust") if manifest else ("setuptools",)
-    if backend.startswith("setuptools"):  # an older one asks for wheel only once it runs, when the network is off
+    if backend.startswith("setuptools"):  # an old setup.py imports it unasked, as it could under pip
         requires = (*requires, "wheel")
     for text in requires:
         if not declared_requirements([text]):
             raise BadInput(f"{system.file}: {text!r} in build-system.requires is not a requirement")
+    dynamic = project.texts("dynamic") if project.values else ("name", "version", "dependencies")
+    is_stated = info.name or backend == "maturin"
     return Project(
         name=canonicalize_name(info.name or project.text("name") or crate.text("name") or fallback_name),
         version=_version(info.version or project.text("version") or crate.values.get("version")),
@@ -59,7 +69,9 @@ def read_project(root: Path, fallback_name: str) -> Project:
         backend=backend,
         backend_path=system.texts("backend-path"),
         build_requires=tuple(map(str, declared_requirements(requires))),
-        manifest=manifest,
+        manifest=os.path.normpath(os.path.join(subdirectory, manifest)) if manifest else "",
+        subdirectory=subdirectory,
+        unknown=frozenset(() if is_stated else dynamic) & {"name", "version", "dependencies"},
         features=_maturin_features(tools) if backend == "maturin" else None,
     )
 
@@ -104,6 +116,28 @@ def read_toml(path: Path) -> dict[str, Any]:
         return tomllib.loads(read_text(path)) if path.is_file() else {}
     except tomllib.TOMLDecodeError as error:
         raise BadInput(f"{path.name} is not valid TOML", why=str(error)) from error
+
+
+def _not_a_project(top: Path, name: str, subdirectory: str) -> BadInput:
+    files = [
+        file for depth in (1, 2) for each in ("pyproject.toml", "setup.py") for file in top.glob("*/" * depth + each)
+    ]
+    found = sorted({str(file.parent.relative_to(top)) for file in files})[:5]
+    hint = f"These subdirectories are: {', '.join(found)}. After a URL, write #subdirectory=DIR." if found else ""
+    where = f"{subdirectory} of {name}" if subdirectory else name
+    return BadInput(f"{where} is not a Python project: it has no pyproject.toml or setup.py", hint=hint)
+
+
+def _runs_cargo(root: Path, backend: str, system: _Table, tools: _Table) -> bool:
+    """Return whether the backend compiles Rust. A Cargo.toml may be only a test's, or another binding's."""
+    requires = {canonicalize_name(each.name) for each in declared_requirements(system.texts("requires"))}
+    if backend == "maturin" or requires & RUST_BUILDERS or "setuptools-rust" in tools.values:
+        return True
+    in_tree = [
+        root / path / f"{backend.partition(':')[0].replace('.', '/')}.py" for path in system.texts("backend-path")
+    ]
+    scripts = [*(root / name for name in BUILD_SCRIPTS), *in_tree]
+    return any(_CALLS_CARGO.search(script.read_bytes()) for script in scripts if os.path.isfile(script))
 
 
 def _maturin_features(tools: _Table) -> tuple[str, ...]:

@@ -16,6 +16,8 @@ from packaging.utils import canonicalize_name
 from resolvelib.structs import RequirementInformation
 
 from sitewheels.config.context import Context
+from sitewheels.config.locations import describe_request
+from sitewheels.fetch.direct import DirectReferences, meets
 from sitewheels.fetch.index import IndexFile, obtain
 from sitewheels.fetch.repositories import PackageIndex, Repository
 from sitewheels.platform.platform import Platform
@@ -32,7 +34,8 @@ class Conflict(NamedTuple):
     required_by: IndexFile | None  # None for one that the caller gave
 
     def __str__(self) -> str:
-        return f"{self.requirement} (for {self.required_by.filename})" if self.required_by else str(self.requirement)
+        text = describe_request(self.requirement)
+        return f"{text} (for {self.required_by.filename})" if self.required_by else text
 
 
 class Unresolvable(Exception):
@@ -49,6 +52,8 @@ class Resolver:
     follow_dependencies: bool = True
     # Files that stand for their projects, whichever version a requirement asks for, each with its repository.
     fixed: Mapping[IndexFile, Repository] = field(default_factory=dict)
+    direct: DirectReferences | None = None  # without it, a requirement with a URL cannot be met
+    prereleases: bool = False
 
     def resolve(self, requirements: Iterable[Requirement], ignored: Collection[str] = ()) -> list[IndexFile]:
         """Return the files that meet the requirements, or raise Unresolvable. `ignored` projects count as met."""
@@ -110,6 +115,7 @@ class _Provider(resolvelib.AbstractProvider[Requirement, _Candidate, str]):
     def __init__(self, resolver: Resolver, ignored: Collection[str]) -> None:
         self._resolver, self._ignored = resolver, ignored
         self._fixed = {file.project: file for file in resolver.fixed}
+        self._urls: dict[IndexFile, str | None] = {}
         self._files = cache(lambda position, name: resolver.repositories[position].candidates(name, resolver.platform))
 
     def identify(self, requirement_or_candidate: Requirement | _Candidate) -> str:
@@ -126,7 +132,7 @@ class _Provider(resolvelib.AbstractProvider[Requirement, _Candidate, str]):
         backtrack_causes: Sequence[RequirementInformation[Requirement, _Candidate]],
     ) -> tuple[bool, bool, str]:
         in_conflict = any(self.identify(cause.requirement) == identifier for cause in backtrack_causes)
-        pinned = any(exact_versions(each.requirement) for each in information[identifier])
+        pinned = any(each.requirement.url or exact_versions(each.requirement) for each in information[identifier])
         return not in_conflict, not pinned, identifier
 
     def find_matches(
@@ -147,24 +153,37 @@ class _Provider(resolvelib.AbstractProvider[Requirement, _Candidate, str]):
 
     def is_satisfied_by(self, requirement: Requirement, candidate: _Candidate) -> bool:
         file = candidate.file
-        return file.project in self._fixed or requirement.specifier.contains(file.version, prereleases=True)
+        if file.project in self._fixed:
+            return True
+        if requirement.url:
+            return any(file == match for match, _ in self._matching_files(file.project, [requirement]))
+        return meets(file, requirement)
 
     def get_dependencies(self, candidate: _Candidate) -> list[Requirement]:
         file, required = candidate.file, []
         if self._resolver.follow_dependencies:
             declared = self._resolver.platform.applicable(candidate.repository.dependencies(file), candidate.extras)
             required = [each for each in declared if canonicalize_name(each.name) not in self._ignored]
-        return [Requirement(f"{file.project}=={file.version}"), *required] if candidate.extras else required
+        if candidate.extras:
+            url = self._urls.get(file)
+            required.insert(0, Requirement(f"{file.project} @ {url}" if url else f"{file.project}=={file.version}"))
+        return required
 
     def _matching_files(self, name: str, wanted: Sequence[Requirement]) -> Iterator[tuple[IndexFile, Repository]]:
         if fixed := self._fixed.get(name):
             yield fixed, self._resolver.fixed[fixed]
             return
+        direct = self._resolver.direct
+        if direct and (direct_files := direct.files_for(name, wanted, self._resolver.platform)) is not None:
+            self._urls |= dict.fromkeys(direct_files, next((each.url for each in wanted if each.url), None))
+            yield from ((file, direct) for file in direct_files)
+            return
         if any(each.url for each in wanted):  # no repository's file may stand in for a direct reference
             return
         specifier = SpecifierSet(",".join(str(each.specifier) for each in wanted))
         pinned = any(map(exact_versions, wanted))
+        prereleases = self._resolver.prereleases or any(each.specifier.prereleases for each in wanted) or None
         for position, repository in enumerate(self._resolver.repositories):
             files = [file for file in self._files(position, name) if pinned or not file.yanked]
-            versions = set(specifier.filter(file.version for file in files))
+            versions = set(specifier.filter((file.version for file in files), prereleases))
             yield from ((file, repository) for file in files if file.version in versions)

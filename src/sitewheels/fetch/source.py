@@ -1,11 +1,10 @@
-"""Turning a requirement, an sdist or a directory into a source tree in the cache whose hash is known."""
+"""Turning a requirement, a URL, an sdist or a directory into a source tree in the cache whose hash is known."""
 
 import os
-import shutil
-import stat
 from collections.abc import Sequence
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
 
 from packaging.requirements import Requirement
@@ -13,21 +12,19 @@ from packaging.utils import canonicalize_name
 from packaging.version import Version
 
 from sitewheels.config.context import Context
-from sitewheels.config.recipe import Recipe, find_recipe
+from sitewheels.config.locations import Location
+from sitewheels.config.recipe import Recipe, edit_dependencies, find_recipe
+from sitewheels.fetch import urls
+from sitewheels.fetch.directories import copy_directory
 from sitewheels.fetch.index import BAD_DOWNLOAD_HINT, IndexFile, cached_files, list_files, obtain
 from sitewheels.fetch.project import Project, read_project
 from sitewheels.platform.python import PythonVersion
+from sitewheels.platform.versions import exact_versions
 from sitewheels.util import ui
 from sitewheels.util.archives import unpack_sdist
 from sitewheels.util.cache_kinds import PINS, SOURCES
-from sitewheels.util.cache_pruning import drop_older_copies
 from sitewheels.util.errors import BadInput, BuildFailed
-from sitewheels.util.files import key_of, sha256_of, sha256_of_text, write_text
-from sitewheels.wheel.record import record_path
-
-LEFT_OUT_ANYWHERE = {".git", ".hg", ".nox", ".tox", "__pycache__"}
-LEFT_OUT_AT_TOP = {"build", "dist", "target", "wheelhouse"}
-NOT_SOURCE_MARKERS = ("pyvenv.cfg", "CACHEDIR.TAG", "wheelhouse.json")
+from sitewheels.util.files import key_of, sha256_of, write_text
 
 
 @dataclass(frozen=True)
@@ -38,6 +35,13 @@ class Source:
     released: str  # a date, if the index gave one
     project: Project
     recipe: Recipe
+    url: str = ""  # without credentials; empty for the index's and for a path
+    commit: str = ""
+
+    @property
+    def history(self) -> Path | None:
+        """The git directory from which a backend can derive the version."""
+        return self.root.with_name(urls.HISTORY) if self.commit else None
 
     def __str__(self) -> str:
         return f"{self.project.name} {self.project.version or ''}".strip()
@@ -46,7 +50,17 @@ class Source:
 def fetch_source(context: Context, request: Requirement | Path, pythons: Sequence[PythonVersion] = ()) -> Source:
     """Fetch the source for a requirement or path. Of several releases, one that allows `pythons` is preferred."""
     if isinstance(request, Requirement):
-        return source_from_index(context, _choose(context, request, pythons))
+        if request.url:
+            return _from_url(context, Location.parse(request.url), request.name)
+        recipe = find_recipe(context.site, request.name)
+        version = _named_release(request, recipe)
+        recipe.check_buildable(version)
+        if url := recipe.source_for(version):
+            if not version and "{version}" in url:
+                version = _newest_release(context, request, recipe)
+            if recipe.source_for(version):
+                return _from_recipe(context, recipe, version)
+        return source_from_index(context, _choose(context, request, version, pythons))
     if request.is_dir():
         return _from_directory(context, request.resolve())
     source = _from_archive(context, request)
@@ -56,8 +70,15 @@ def fetch_source(context: Context, request: Requirement | Path, pythons: Sequenc
 
 
 def source_from_index(context: Context, file: IndexFile) -> Source:
-    """Download and unpack an sdist. Its hash must be the recipe's, or else the one that was first seen."""
-    listed = find_recipe(context.site, file.project).sha256_for(file.version)
+    """Download and unpack an sdist. Its hash must be the recipe's, or else the one that was first seen.
+
+    A recipe's `source` for that release is taken in its place.
+    """
+    recipe = find_recipe(context.site, file.project)
+    recipe.check_buildable(file.version)
+    if recipe.source_for(file.version):
+        return _from_recipe(context, recipe, file.version)
+    listed = recipe.sha256_for(file.version)
     first_seen = context.cache.directory(PINS) / f"{file.project}-{file.version}.sha256"
     if listed:
         archive = obtain(context, file, listed, "the recipe")
@@ -87,12 +108,35 @@ def _from_unverified_download(context: Context, file: IndexFile) -> Source:
     return _describe(context, entry, archive.name, sha256, file.uploaded)
 
 
-def _choose(context: Context, request: Requirement, pythons: Sequence[PythonVersion]) -> IndexFile:
+def _named_release(request: Requirement, recipe: Recipe) -> Version | None:
+    """Return the release that a requirement pins, or else the recipe's default if that is allowed and wanted."""
+    for text in exact_versions(request):
+        with suppress(ValueError):
+            return Version(text)
+    wants_prerelease = request.specifier.prereleases
+    if recipe.default and not wants_prerelease and request.specifier.contains(recipe.default):
+        return Version(recipe.default)
+    return None
+
+
+def _newest_release(context: Context, request: Requirement, recipe: Recipe) -> Version:
+    """Choose a release for a recipe's `source`: of those that it pins, or else of those on the index."""
+    known = {*map(Version, filter(None, [recipe.default, *recipe.sha256, *recipe.commits]))}
+    if newest := max(request.specifier.filter(known), default=None):
+        return newest
+    published = [file.version for file in list_files(context, recipe.name) if not file.yanked]
+    if context.offline or not (newest := max(request.specifier.filter(published), default=None)):
+        hint = f"Name one, as in {recipe.name}==1.0, or set `default` in {recipe.directory}/recipe.toml."
+        raise BadInput(f"the recipe's source needs a version for {request}", hint=hint)
+    return newest
+
+
+def _choose(
+    context: Context, request: Requirement, named: Version | None, pythons: Sequence[PythonVersion]
+) -> IndexFile:
     name, wanted = canonicalize_name(request.name), request.specifier
     recipe = find_recipe(context.site, name)
-    exact = [Version(each.version) for each in wanted if each.operator == "==" and "*" not in each.version]
-    if not exact and recipe.default and wanted.contains(recipe.default):
-        exact = [Version(recipe.default)]
+    exact = [named] if named else []
     for file in cached_files(context, name):
         if not file.is_wheel and file.version in exact and recipe.sha256_for(file.version) in ("", file.sha256):
             return file
@@ -110,7 +154,7 @@ def _choose(context: Context, request: Requirement, pythons: Sequence[PythonVers
     if context.offline:
         raise context.cache.missing(f"the source of {name}{f'=={exact[0]}' if exact else wanted}")
     if not files:
-        raise BadInput(f"the index has no project called {name}", hint="Check its spelling, and `pip config list`.")
+        raise BadInput(f"the index has no project called {name}", hint="Check its spelling, and `pip config debug`.")
     known = ", ".join(str(version) for version in sorted(sdists) if not version.is_prerelease)
     raise BadInput(f"the index has no source for {request}", hint=f"Releases with a source: {known or 'none'}.")
 
@@ -130,60 +174,69 @@ def _unpacked(context: Context, archive: Path) -> tuple[Path, str]:
     return context.cache.entry(SOURCES, sha256[:16], unpack), sha256
 
 
-def _from_directory(context: Context, directory: Path) -> Source:
-    read_project(directory, str(directory))  # before hashing what may be a whole home directory
-    files = _source_files(directory, context.cache.root)
-    listing = [f"{name}\0{sha256_of(directory / name)}\0{os.access(directory / name, os.X_OK)}" for name in files]
-    sha256 = sha256_of_text("\n".join(listing))
+def _from_directory(context: Context, directory: Path, subdirectory: str = "") -> Source:
+    copy = copy_directory(context, directory, subdirectory)
+    source = _describe(context, copy.entry, directory.name, copy.sha256, subdirectory=copy.subdirectory)
+    return replace(source, commit=copy.commit)
 
-    modes = {name: _mode_of_copy(directory, name) for name in files}
 
-    def copy(entry: Path) -> None:
-        for name, mode in modes.items():
-            (entry / "tree" / name).parent.mkdir(parents=True, exist_ok=True)
-            (entry / "tree" / name).touch(0o600)  # private from the start
-            shutil.copyfile(directory / name, entry / "tree" / name)
-            (entry / "tree" / name).chmod(mode)
+def _from_url(context: Context, location: Location, name: str, release: Version | None = None) -> Source:
+    """Fetch a source from a URL. `release` is given for a recipe's `source`, which the recipe may pin."""
+    recipe = find_recipe(context.site, name)
+    if location.is_wheel:
+        raise BadInput(f"{location} is a wheel, not a source")
+    if location.is_git:
+        checkout = urls.check_out(context, location, recipe.pinned(release, ".commit") if release else None)
+        entry, sha256, commit = checkout.entry, checkout.sha256, checkout.commit
+    elif location.path and location.path.is_dir():
+        return _from_directory(context, location.path.resolve(), location.subdirectory)
+    else:
+        listed = recipe.sha256_for(release) if release else ""
+        archive = urls.download(context, location, partial(_unpacked, context), listed)
+        (entry, sha256), commit = _unpacked(context, archive), ""
+    project = read_project(entry / "tree", str(location), location.subdirectory)
+    if "name" in project.unknown:
+        project = replace(project, name=canonicalize_name(name))
+    project = replace(project, version=project.version or release)
+    source = Source(entry / "tree", location.filename, sha256, "", project, recipe, str(location), commit)
+    return with_project(context, source, project)
 
-    entry = context.cache.entry(SOURCES, key_of(sha256, list(modes.values())), copy)
-    source = _describe(context, entry, directory.name, sha256, "")
-    if not (context.offline and source.project.manifest):  # there, an older copy's crates could not be fetched again
-        drop_older_copies(context.cache, directory, entry)
+
+def _from_recipe(context: Context, recipe: Recipe, version: Version | None) -> Source:
+    url = recipe.source_for(version)
+    assert url
+    source = _from_url(context, Location.parse(url.replace("{version}", str(version))), recipe.name, version)
+    project = source.project
+    if project.name != recipe.name or (version and project.version and project.version.public != version.public):
+        hint = f"Correct `source` in {recipe.directory}/recipe.toml."
+        raise BadInput(f"{source.url} is {source}, not {recipe.name} {version or ''}".strip(), hint=hint)
     return source
 
 
-def _mode_of_copy(top: Path, name: Path) -> int:
-    """Return the mode for a file's copy: private if the file, or a directory that it is in, is closed to others."""
-    mode = 0o755 if os.access(top / name, os.X_OK) else 0o644
-    reachable = all((top / parent).stat().st_mode & stat.S_IXOTH for parent in name.parents[:-1])
-    return mode if reachable and (top / name).stat().st_mode & stat.S_IROTH else mode & 0o700
+def _describe(
+    context: Context, entry: Path, origin: str, sha256: str, released: str = "", subdirectory: str = ""
+) -> Source:
+    project = read_project(entry / "tree", origin, subdirectory)
+    return with_project(context, Source(entry / "tree", origin, sha256, released, project, Recipe()), project)
 
 
-def _source_files(top: Path, cache: Path) -> list[Path]:
-    def is_source(directory: Path) -> bool:
-        if (
-            directory == cache
-            or directory.name in LEFT_OUT_ANYWHERE
-            or directory in (top / name for name in LEFT_OUT_AT_TOP)
-        ):
-            return False
-        loops = directory.is_symlink() and directory.resolve() in directory.parents
-        return not loops and not any((directory / marker).exists() for marker in NOT_SOURCE_MARKERS)
-
-    files = []
-    for parent, directories, names in os.walk(top, followlinks=True):
-        directories[:] = [name for name in directories if is_source(Path(parent, name))]
-        paths = {Path(parent, name) for name in names}
-        files += [path.relative_to(top) for path in paths - _own_output(paths) if path.is_file()]
-    return sorted(files)
+def with_project(context: Context, source: Source, project: Project) -> Source:
+    """Return a source with this metadata, the recipe for that name, and the recipe's changes to the metadata."""
+    recipe = find_recipe(context.site, project.name)
+    _tell_what_is_dropped(context, recipe)
+    rules = recipe.rules_for(project.version)
+    manifest = next((rule.cargo_manifest for rule in reversed(rules) if rule.cargo_manifest), project.manifest)
+    dependencies = tuple(edit_dependencies(project.dependencies, rules))
+    return replace(source, project=replace(project, manifest=manifest, dependencies=dependencies), recipe=recipe)
 
 
-def _own_output(files: set[Path]) -> set[Path]:
-    """Return the wheels that an earlier `--out` put among these files, and their records."""
-    wheels = {file for file in files if file.suffix == ".whl" and record_path(file) in files}
-    return wheels | set(map(record_path, wheels))
-
-
-def _describe(context: Context, entry: Path, origin: str, sha256: str, released: str) -> Source:
-    project = read_project(entry / "tree", origin)
-    return Source(entry / "tree", origin, sha256, released, project, find_recipe(context.site, project.name))
+def _tell_what_is_dropped(context: Context, recipe: Recipe) -> None:
+    """Say once what a site's recipe loses by replacing the shipped one, and again only if that changes."""
+    if not recipe.dropped:
+        return
+    told = context.cache.directory(PINS) / f"{recipe.name}-{key_of(recipe.directory, recipe.dropped)}.told"
+    if not told.exists():
+        listed = "".join(f"\n  {each}" for each in recipe.dropped)
+        ui.warn(f"{recipe.directory}/recipe.toml replaces the shipped recipe. Add `extends = true` to keep:{listed}")
+        with suppress(OSError):
+            write_text(told, "")

@@ -76,7 +76,7 @@ def _compile(context: Context, result: JobResult) -> JobResult:
 def _repair(context: Context, request: BuildRequest, out: Path, result: JobResult) -> JobResult:
     job, fetched = result.job, result.fetched
     if isinstance(job, DownloadJob) and isinstance(fetched, Path):
-        return replace(result, wheel=finish_upstream(context, Wheel(fetched), job.platforms, out))
+        return replace(result, wheel=finish_upstream(context, Wheel(fetched), job.platforms, out, job.file.url))
     assert isinstance(job, CompileJob)
     assert isinstance(fetched, Inputs)
     assert result.compiled

@@ -3,30 +3,41 @@
 from contextlib import suppress
 from dataclasses import replace
 from functools import partial
-from pathlib import Path
 
 from packaging.version import Version
 
 from sitewheels.compile import profiles, suitability
-from sitewheels.compile.inputs import Inputs
 from sitewheels.config.context import Context
-from sitewheels.doctor.preflight import check_proc_macros
-from sitewheels.environments.stacks import PORTABLE_RUST, Toolchain
+from sitewheels.environments.stacks import PORTABLE_RUST, open_stack
 from sitewheels.fetch.backend import fetch_backend
 from sitewheels.fetch.crates import prepare
+from sitewheels.fetch.git import conda_git
 from sitewheels.fetch.index import obtain
 from sitewheels.fetch.resolver import download_wheels
+from sitewheels.pipeline.backends import (
+    declared_build_requirements,
+    gather_inputs,
+    install_backend,
+    with_edited_build_system,
+)
 from sitewheels.pipeline.jobs import BuildRequest, CompileJob, DownloadJob, FailedJob, JobResult, Plan
 from sitewheels.pipeline.observers import ObserveReachable
 from sitewheels.pipeline.planner import make_plan, oldest_platform
 from sitewheels.pipeline.stages import run_stage
+from sitewheels.platform.platform import Platform
 from sitewheels.repair import stage as repair
-from sitewheels.util.errors import BadInput
+from sitewheels.util import ui
+from sitewheels.util.errors import BadInput, SitewheelsError
 
 
 def fetch_for_offline_build(context: Context, request: BuildRequest) -> list[JobResult]:
     """Download all that building and testing a request may need, as `sitewheels fetch` does."""
     results = fetch_plan(context, make_plan(context, request, ObserveReachable()))
+    if any(isinstance(result.job, CompileJob) and result.job.source.history for result in results):
+        try:
+            conda_git(context)
+        except SitewheelsError as error:
+            ui.warn(f"an offline build will need a git of its own: {error.what}")
     results = [run_stage("fetch", partial(_fetch_test_dependencies, context), result) for result in results]
     if any(not result.error for result in results):
         repair.prepare(context)
@@ -50,27 +61,25 @@ def _fetch(context: Context, result: JobResult) -> JobResult:
         return replace(result, fetched=obtain(context, job.file))
     assert isinstance(job, CompileJob)
     if job.toolchain:
-        return replace(result, fetched=_fetch_inputs(context, job, job.toolchain))
-    # The stack cannot be seen from here, so fetch for the oldest Rust that it could have.
-    prepare(context, job.source, job.rules, suitability.oldest_rust(job.rules) or Version(PORTABLE_RUST))
-    _fetch_backend(context, job)
-    profiles.fetch_sources(context, job.rules, job.profile)
+        return replace(result, fetched=gather_inputs(context, job.source, job.rules, job.stack, job.profile, job.cpu))
+    _fetch_for_absent_stack(context, job)
     return result
 
 
-def _fetch_inputs(context: Context, job: CompileJob, toolchain: Toolchain) -> Inputs:
-    if job.source.project.manifest:
-        check_proc_macros(context, job.stack)
-    prepared = prepare(context, job.source, job.rules, toolchain.rust_version)
-    suitability.check_crates(context, job.stack, job.source, job.rules, prepared.crates)
-    inputs = Inputs(job.source, job.rules, job.stack, prepared, _fetch_backend(context, job), job.profile, job.cpu)
-    profiles.prepare(context, inputs)
-    return inputs
-
-
-def _fetch_backend(context: Context, job: CompileJob) -> Path:
-    from_recipe = [requirement for rule in job.rules for requirement in rule.requires]
-    return fetch_backend(context, [*job.source.project.build_requires, *from_recipe], job.python)
+def _fetch_for_absent_stack(context: Context, job: CompileJob) -> None:
+    """Fetch for the oldest Rust and glibc that a stack could have. The portable stack runs the backend in its place."""
+    prepared = prepare(context, job.source, job.rules, suitability.oldest_rust(job.rules) or Version(PORTABLE_RUST))
+    source = with_edited_build_system(job.source, job.rules, prepared)
+    profiles.fetch_sources(context, job.rules, job.profile)
+    if source.project.backend != "maturin":
+        needs = replace(suitability.needs_of(job.rules), modules=())
+        try:
+            install_backend(context, source, job.rules, open_stack(context, "portable", job.python, needs))
+            return
+        except SitewheelsError as error:
+            ui.warn(f"{error.what}; fetching only the build requirements that {source} and its recipe declare")
+    requires = declared_build_requirements(source, job.rules, None)
+    fetch_backend(context, str(source), requires, [Platform.assumed(job.python)])
 
 
 def _fetch_test_dependencies(context: Context, result: JobResult) -> JobResult:

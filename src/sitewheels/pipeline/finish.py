@@ -30,18 +30,22 @@ def finish_compiled(
         libraries={name: compiled.wheel.parent / "libraries" / name for name in compiled.library_dirs},
         library_dirs=compiled.library_dirs,
         build_dirs=(context.cache.root,),
+        rpaths=compiled.rpath,
+        exclude=compiled.left_outside,
     )
     fitting = [each for each in platforms if not meant_for_another(incompatibilities(compiled.declared, each))]
-    source = Provenance(inputs.source.origin, inputs.source.sha256, inputs.prepared.crates.lock_sha256)
-    record = Record("", source, compiled.build, inputs.cpu)
+    source, lock = inputs.source, inputs.prepared.crates.lock_sha256
+    record = Record(
+        "", Provenance(source.origin, source.sha256, lock, source.url, source.commit), compiled.build, inputs.cpu
+    )
     sbom = make_sbom(inputs.source, compiled, inputs.cpu)
     repaired = _repaired(context, Wheel(compiled.wheel), fitting or platforms, options, record, sbom)
     return _deliver(repaired, load_record(repaired), out)
 
 
-def finish_upstream(context: Context, wheel: Wheel, platforms: Sequence[Platform], out: Path) -> Path:
+def finish_upstream(context: Context, wheel: Wheel, platforms: Sequence[Platform], out: Path, url: str = "") -> Path:
     """Copy a published wheel into `out`. It is labelled and repaired only if a target's pip would refuse its tag."""
-    record = Record(wheel.sha256, Provenance(wheel.path.name, wheel.sha256))
+    record = Record(wheel.sha256, Provenance(wheel.path.name, wheel.sha256, url=url))
     if all(finding.name != TAG for each in platforms for finding in incompatibilities(wheel, each)):
         return _deliver(wheel.path, record, out)
     repaired = _repaired(context, wheel, platforms, RepairOptions(), record, None)

@@ -32,6 +32,7 @@ class BuildRequest:
     cpu: CpuLevel
     with_deps: bool
     targets_were_named: bool
+    prereleases: bool = False
 
 
 @dataclass(frozen=True)

@@ -1,4 +1,4 @@
-"""`lock`: pin a release's crates and its sdist's hash in the site's recipes."""
+"""`lock`: pin a release's crates and its hash or commit in the site's recipes."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -27,20 +27,26 @@ class Pinned:
 
 
 def pin(context: Context, request: Requirement | Path, stack: str | None) -> Pinned:
-    """Write a Cargo.lock for a release unless its own is current, and its sha256 unless a recipe has it."""
+    """Write a Cargo.lock for a release unless its own is current, and its sha256 or commit unless a recipe has it."""
     source = fetch_source(context, request)
-    version = source.project.version
-    if not version or not source.project.manifest:
-        raise BadInput(f"{source} has no {'Rust' if version else 'version'}, so there is nothing to pin")
+    version, recipe = source.project.version, source.recipe
+    if not version:
+        raise BadInput(f"{source} has no version, so there is nothing to pin")
     directory = context.site.directory / "recipes" / source.project.name / "locks"
+    is_release = isinstance(request, Requirement) and not request.url
+    if not is_release and not source.project.manifest:
+        raise BadInput(f"{source} has no Rust, so there is nothing to pin")
     files = {}
-    if lock := _new_lock(context, source, stack):
+    lock = _new_lock(context, source, stack) if source.project.manifest else None
+    if lock:
         files[directory / f"{version}.lock"] = lock
-    if not isinstance(request, Path) and not source.recipe.sha256_for(version):
+    if is_release and source.commit and not recipe.pinned(version, ".commit"):
+        files[directory / f"{version}.commit"] = f"{source.commit}\n"
+    if is_release and not source.commit and not recipe.sha256_for(version):
         files[directory / f"{version}.sha256"] = f"{source.sha256}\n"
     for path, text in files.items():
         write_text(path, text)
-    return Pinned(source, lock is None, list(files))
+    return Pinned(source, bool(source.project.manifest) and lock is None, list(files))
 
 
 def _new_lock(context: Context, source: Source, stack: str | None) -> str | None:

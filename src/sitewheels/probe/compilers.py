@@ -6,6 +6,8 @@ import os
 import shlex
 import shutil
 
+from .protocol import BackendRequest
+
 USUAL_NAMES = {"CC": ("cc", "gcc"), "CXX": ("c++", "g++")}
 BINUTILS = ("ar", "as", "ld", "nm", "objcopy", "objdump", "ranlib", "readelf", "strip")
 # PATH is restored for compilers such as ccache, which look for the real one there. The runtime's symbols are hidden,
@@ -16,11 +18,16 @@ case " $* " in *" -shared "*) set -- -Wl,--exclude-libs,libstdc++.a "$@";; esac
 exec {compiler} -L{runtime} "$@\""""
 
 
-def wrap(directory: str, env: dict[str, str], static_runtime: str, portable: bool) -> dict[str, str]:
+def wrap(request: BackendRequest, env: dict[str, str]) -> dict[str, str]:
     """Fill a directory with the compilers that a build is to find, and return the variables that select them.
 
     The portable stack's tools also get their usual names, or a Makefile that says `g++` would run the machine's.
     """
+    directory, static_runtime, portable = (
+        os.path.join(request["work"], "bin"),
+        request["static_runtime"],
+        request["portable"],
+    )
     shutil.rmtree(directory, ignore_errors=True)
     os.mkdir(directory)
     variables = {"PATH": directory + os.pathsep + env["PATH"]}
@@ -37,8 +44,11 @@ def wrap(directory: str, env: dict[str, str], static_runtime: str, portable: boo
         for name in (variables[variable], *usual_names) if portable else (variables[variable],):
             write_script(os.path.join(directory, name), script)
     if portable:
+        # conda-forge's Python would add its own directory in the cache to every extension's RPATH.
+        variables["LDSHARED"] = env.get("LDSHARED", "gcc -pthread -shared")
+        variables["LDCXXSHARED"] = env.get("LDCXXSHARED", "g++ -pthread -shared")
         for name in BINUTILS:
-            os.symlink(env["AR"][: -len("ar")] + name, os.path.join(directory, name))
+            os.symlink(os.environ["CC"].rpartition("-")[0] + "-" + name, os.path.join(directory, name))
     return variables
 
 

@@ -57,19 +57,49 @@ class ToolchainFacts(TypedDict):
     static_libstdcxx: str
     modules: list[str]
     flags: dict[str, str]
+    programs: dict[str, str]  # the version of git and of cmake, if they are there
+    link_path: list[str]
+    load_path: list[str]
     facts: Facts
 
 
-class CompileRequest(TypedDict):
+class RecipeSteps(TypedDict):
+    """The keys of a recipe in which the stack's variables are expanded."""
+
+    expanded_env: dict[str, str]
+    config_settings: dict[str, list[str]]
+    pre_build: list[str]
+    rpath: list[str]
+
+
+class BackendRequest(RecipeSteps):
     work: str
-    out: str
+    project: str  # the directory of pyproject.toml or setup.py
+    hooks_library: str  # a directory that holds pyproject_hooks
     backend: str
     backend_path: list[str]
     backend_directory: str
     jobs: int | None
     portable: bool
+    conda_prefix: str  # holds the recipe's libraries, or is empty
+    git: str  # the directory of a git to use in place of the stack's, or empty
+    python_flags: bool  # whether to put Python's own optimisation flags before CFLAGS
     static_runtime: str  # a directory for the linker to search first, or empty
     env: dict[str, str]
+
+
+class QueryRequest(BackendRequest):
+    hook: Literal["requires", "metadata"]
+
+
+class QueryReply(TypedDict):
+    status: int
+    requires: list[str]
+    metadata: str  # empty if the backend cannot tell without compiling
+
+
+class CompileRequest(BackendRequest):
+    out: str
 
 
 class CompileReply(TypedDict):
@@ -78,6 +108,7 @@ class CompileReply(TypedDict):
     crates: list[list[str]]  # the name and version of each crate that went into the wheel
     libraries: dict[str, str]  # the directory of each library that the wheel needs, by soname
     left_out: list[str]  # the package's flags for rustc that would have chosen a processor
+    rpath: list[str]  # the recipe's, expanded
 
 
 class RunRequest(TypedDict):
@@ -214,6 +245,7 @@ class SmokeReply(TypedDict):
 
 FACTS: Task[NoArguments, Facts] = Task("facts")
 TOOLCHAIN: Task[NoArguments, ToolchainFacts] = Task("toolchain")
+BACKEND: Task[QueryRequest, QueryReply] = Task("backend")
 COMPILE: Task[CompileRequest, CompileReply] = Task("compile")
 RUN: Task[RunRequest, RunReply] = Task("run")
 PROFILER: Task[ProfilerRequest, ProfilerReply] = Task("profiler")

@@ -19,6 +19,7 @@ def main(request: NoArguments) -> ToolchainFacts:
     cargo, _ = _find_tool(None, ["cargo"], "-V")
     cc, _ = _find_tool(os.environ.get("CC"), ["gcc", "cc"], "--version")
     cxx, _ = _find_tool(os.environ.get("CXX"), ["g++", "c++"], "--version")
+    programs = {name: output_of(name, "--version") for name in ("git", "cmake")}
     details = dict(line.split(": ", 1) for line in rustc_output.splitlines() if ": " in line)
     return {
         "rustc": rustc,
@@ -34,8 +35,15 @@ def main(request: NoArguments) -> ToolchainFacts:
         "flags": {
             name: value for name, value in sorted(os.environ.items()) if value and FLAG_VARIABLES.fullmatch(name)
         },
+        "programs": {name: version.partition("\n")[0] for name, version in programs.items() if version},
+        "link_path": _directories("LIBRARY_PATH"),
+        "load_path": _directories("LD_LIBRARY_PATH"),
         "facts": facts.main({}),
     }
+
+
+def _directories(variable: str) -> list[str]:
+    return [os.path.normpath(each) for each in os.environ.get(variable, "").split(os.pathsep) if each]
 
 
 def _find_tool(chosen: str | None, names: list[str], version_flag: str) -> tuple[ToolFacts, str]:

@@ -65,13 +65,18 @@ def unpack_sdist(archive: Path, directory: Path) -> Path:
     with _reporting_damage(archive):
         links = _unpack_zip(archive, directory) if is_zip else _unpack_tar(archive, directory)
         _make_links(archive, directory, links)
-    for parent, directories, files in os.walk(directory):
-        for name in (*directories, *files):
-            os.utime(Path(parent, name), (FIXED_MTIME, FIXED_MTIME), follow_symlinks=False)
+    reset_times(directory)
     top = [path for path in directory.iterdir() if not path.name.startswith("._")]  # macOS's tar adds those
     if not top:
         raise invalid(archive, "it is empty")
     return top[0] if len(top) == 1 and top[0].is_dir() else directory
+
+
+def reset_times(directory: Path) -> None:
+    """Give everything in a directory the same time."""
+    for parent, directories, files in os.walk(directory):
+        for name in (*directories, *files):
+            os.utime(Path(parent, name), (FIXED_MTIME, FIXED_MTIME), follow_symlinks=False)
 
 
 def _unpack_zip(archive: Path, directory: Path) -> dict[str, str]:

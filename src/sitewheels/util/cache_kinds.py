@@ -16,11 +16,12 @@ class CacheKind:
     pruned_whole: bool = False  # another tool fills it, and its files depend on each other
 
 
-_COMPILE_CODE = ("compile", "probe/compile.py", "probe/compilers.py", "probe/rustc_wrapper.py")
+_COMPILE_CODE = ("compile", "probe/backend.py", "probe/compile.py", "probe/compilers.py", "probe/rustc_wrapper.py")
 _LOWERING_CODE = ("elf", "repair/lowering.py", "repair/data")
 
 BUILDS = CacheKind("builds", "compiled crates, kept for the next Python", _COMPILE_CODE)
 COMPILED = CacheKind("compiled", "wheels as the backend made them", _COMPILE_CODE)
+ANSWERS = CacheKind("answers", "the requirements and metadata that backends reported", _COMPILE_CODE)
 REPAIRED = CacheKind(
     "repaired", "finished wheels", ("repair", "wheel", "elf", "platform", "compile/provenance.py", "pipeline/finish.py")
 )
@@ -37,11 +38,16 @@ CHECKED = CacheKind(
 FACTS = CacheKind("facts", "the platforms that targets reported", ("probe/facts.py", "probe/cpu.py"))
 
 DOWNLOADS = CacheKind("downloads", "sdists and wheels from the index", needs_network=True)
-SOURCES = CacheKind("sources", "unpacked sources", ("util/archives.py", "fetch/source.py"), needs_network=True)
+SOURCES = CacheKind(
+    "sources",
+    "unpacked sources",
+    ("util/archives.py", "fetch/source.py", "fetch/directories.py", "fetch/urls.py", "fetch/git.py"),
+    needs_network=True,
+)
 PREPARED = CacheKind(
     "prepared",
     "edited sources with their crates",
-    ("fetch/crates.py", "fetch/edits.py", "fetch/patches.py", "fetch/locks.py"),
+    ("fetch/crates.py", "fetch/edits.py", "fetch/patches.py", "fetch/locks.py", "fetch/project.py"),
     needs_network=True,
 )
 BACKENDS = CacheKind("backends", "maturin, setuptools and the like", ("fetch/backend.py",), needs_network=True)
@@ -59,7 +65,7 @@ IMAGES = CacheKind(
 APPTAINER = CacheKind("apptainer", "Apptainer's own cache", needs_network=True, pruned_whole=True)
 
 PRUNABLE_KINDS = (
-    *(BUILDS, COMPILED, REPAIRED, COMPAT, RUNTIME, LOGS, WORK, COUNTS, CHECKED, FACTS),
+    *(BUILDS, COMPILED, ANSWERS, REPAIRED, COMPAT, RUNTIME, LOGS, WORK, COUNTS, CHECKED, FACTS),
     *(DOWNLOADS, SOURCES, PREPARED, BACKENDS, CARGO, PREFIXES, CONDA, IMAGES, APPTAINER),
 )
 

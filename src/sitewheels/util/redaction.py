@@ -14,7 +14,9 @@ _CREDENTIALS = tuple(
             r"()\b(?:(?:hf|gh[opsu])_[A-Za-z0-9]{30,}|(?:github_pat_|glpat-|pypi-Ag)[\w-]{20,})",
             r"""((?:_TOKEN|_KEY|SECRET|PASSWORD|_PASS|PASSWD|\bpassword)["']? ?[=:] ?["']?"""
             r"""|--(?:token|password)[= ]|\bBearer )[^\s'"]{4,}""",
-            r"(://)[^/\s:@]{1,200}:\S{0,200}(?=@)",  # a password may hold a / that was not escaped
+            # A password may hold a / that was not escaped. In a git URL, `:22/path@` is a port before a ref.
+            r"(://)[^/\s:@]{1,200}:(?!\d+/)\S{0,200}(?=@)",
+            r"(?<!git\+https)(?<!git\+http)(?<!git\+ssh)(://)[^/\s:@]{1,200}:\d+/\S{0,200}(?=@)",
             r"(://)[^/\s]+(?=@)",
             r"""(?i)(proxy["']?[ =:]{1,3}["']?)[^/\s:@]{1,200}:(?!//)[^\s@]{1,200}(?=@)""",  # with no scheme
             r"(://[^/\s]+/t/)[\w-]{12,}(?=/)",  # a conda channel's token

@@ -25,9 +25,11 @@ FORMAT = 1
 class Provenance:
     """The sdist, source directory or wheel that a wheel was made from."""
 
-    origin: str  # a file or directory name, never a URL: those may hold credentials
+    origin: str  # a file or directory name, never a URL
     sha256: str
     lock_sha256: str = ""
+    url: str = ""  # of a direct reference or a recipe's source, without credentials or a query
+    commit: str = ""
 
 
 @dataclass(frozen=True)

@@ -262,9 +262,9 @@ def test_rules_and_hashes_are_chosen_by_release_and_profile():
 @pytest.mark.parametrize(
     ("text", "said"),
     [
-        ("a-1-py3-none-any.whl", "is a wheel already"),
+        ("a-1-py3-none-any.whl", "there is no"),
         ("./requirements.txt", "goes after -r"),
-        ("./source; os_name == 'posix'", "cannot have a marker"),
+        ("./source; os_name == 'posix'", "there is no"),
         ("-c", "needs a path"),
     ],
 )

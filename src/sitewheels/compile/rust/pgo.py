@@ -20,14 +20,14 @@ INSTEAD = "`--profile tuned`"
 
 
 def workload(context: Context, inputs: Inputs) -> list[Path]:
-    """Return the recipe's training script, followed by the site's files that are its arguments."""
+    """Return the recipe's training script, followed by the recipe's and the site's files that are its arguments."""
     if not (script := inputs.source.recipe.train):
         hint = f"Name a script as `train` in recipes/{inputs.source.recipe.name}/recipe.toml, or use {INSTEAD}."
         raise BadInput(f"the profile pgo needs a workload, and {inputs.source} has none", hint=hint)
-    files = [script, *context.site.settings.train_on]
+    files = [script, *inputs.source.recipe.train_on, *context.site.settings.train_on]
     for file in files:
         if not file.is_file():
-            hint = "Check the recipe's `train`, and `train_on` in site.toml."
+            hint = "Check the recipe's `train`, and `train_on` there and in site.toml."
             raise BadInput(f"cannot train on {file}: it is not a file", hint=hint)
     return files
 
