@@ -10,6 +10,7 @@ from sitewheels.commands.outcome import Outcome
 from sitewheels.commands.render.check import heading
 from sitewheels.config.context import Context
 from sitewheels.pipeline.repair import repair_wheels
+from sitewheels.platform.glibc import UNRELEASED_GLIBC
 from sitewheels.repair.options import RepairOptions
 from sitewheels.repair.stage import Repaired
 from sitewheels.util import ui
@@ -41,6 +42,7 @@ def run(args: argparse.Namespace, context: Context) -> Outcome:
         add_origin=args.add_origin,
         build_dirs=(context.cache.root,),
         exclude=tuple(args.exclude),
+        linked_glibc=UNRELEASED_GLIBC,
     )
     document: RepairDocument = {"wheels": []}
     lines, status = [], 0

@@ -33,7 +33,7 @@ from sitewheels.elf.string_table import StringTableSpace, move_section, reserve_
 from sitewheels.probe.libraries import elf_hash
 
 SYMBOL_INFO_OFFSET = 4
-X86_64_RELATIVE = 8
+X86_64_JUMP_SLOT, X86_64_RELATIVE = 7, 8
 
 
 def rebind(
@@ -64,7 +64,10 @@ def rebind(
 
 
 def simplify_relocations(path: Path) -> None:
-    """Rewrite the relocations as one table that every loader reads: no DT_RELR, and the PLT's straight after."""
+    """Rewrite the relocations as one table that every loader reads: no DT_RELR, and the PLT's straight after.
+
+    The marks of `-z mark-plt` are removed too. They only let a new loader speed the PLT up.
+    """
     with mapped(path) as image:
         size = sum(map(len, _relocation_tables(image)))
     with reserve_space(path, size, ()) as space:
@@ -76,7 +79,7 @@ def simplify_relocations(path: Path) -> None:
                 move_section(image, tags[tag], start, length)
         if tags.get(DT.RELR):
             move_section(image, tags[DT.RELR], tags[DT.RELR], 0)
-        space.remove(DT.RELR, DT.RELRSZ, DT.RELRENT)
+        space.remove(DT.RELR, DT.RELRSZ, DT.RELRENT, DT.X86_64_PLT, DT.X86_64_PLTSZ, DT.X86_64_PLTENT)
         space.set({DT.RELA: address, DT.RELASZ: size, DT.RELAENT: RELA.size})
         if plt:
             space.set({DT.JMPREL: address + size})
@@ -98,7 +101,11 @@ def _relocation_tables(image: Image) -> tuple[bytes, bytes, bytes]:
         for place in _packed_places(image)
     )
     plt = image.table(DT.JMPREL, DT.PLTRELSZ)
-    return relative, image.table(DT.RELA, DT.RELASZ).removesuffix(plt), plt
+    unmarked = b"".join(
+        RELA.pack(place, kind, symbol, 0 if kind == X86_64_JUMP_SLOT else addend)
+        for place, kind, symbol, addend in RELA.iter_unpack(plt)
+    )
+    return relative, image.table(DT.RELA, DT.RELASZ).removesuffix(plt), unmarked
 
 
 def _packed_places(image: Image) -> Iterator[int]:

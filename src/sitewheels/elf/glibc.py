@@ -25,11 +25,14 @@ LIBRARIES_MERGED = GlibcVersion(34)  # libpthread, libdl, librt and others moved
 PACKED_RELOCATIONS_NEED = "GLIBC_ABI_DT_RELR"
 # Before this release, RTLD_NOW assumes that the two relocation tables adjoin (glibc bug 14341).
 SPLIT_RELOCATIONS = GlibcVersion(23)
+MARKED_PLT_NEED = "GLIBC_ABI_DT_X86_64_PLT"
+# Earlier loaders add a JUMP_SLOT relocation's addend to the function's address.
+MARKED_PLT = GlibcVersion(36)
 # Symbol versions that stand for a feature of the loader.
 ABI_MARKERS = {
     PACKED_RELOCATIONS_NEED: GlibcVersion(36),
     "GLIBC_ABI_GNU2_TLS": GlibcVersion(43),
-    "GLIBC_ABI_DT_X86_64_PLT": GlibcVersion(43),
+    MARKED_PLT_NEED: GlibcVersion(43),
 }
 
 
@@ -76,6 +79,8 @@ def required_by_relocations(elf: Elf) -> dict[str, GlibcVersion]:
         layouts[PACKED_RELOCATIONS_NEED] = ABI_MARKERS[PACKED_RELOCATIONS_NEED]
     if elf.split_relocations:
         layouts["split-relocation-tables"] = SPLIT_RELOCATIONS
+    if elf.marked_plt:
+        layouts["marked-plt"] = MARKED_PLT
     return layouts
 
 

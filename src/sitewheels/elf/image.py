@@ -53,6 +53,9 @@ class DT(IntEnum):
     VERDEF = 0x6FFFFFFC
     VERNEED = 0x6FFFFFFE
     VERNEEDNUM = 0x6FFFFFFF
+    X86_64_PLT = 0x70000000
+    X86_64_PLTSZ = 0x70000001
+    X86_64_PLTENT = 0x70000003
 
 
 class DamagedElf(Exception):

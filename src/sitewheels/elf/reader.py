@@ -84,6 +84,7 @@ class Elf:
     versions: frozenset[str] = frozenset()
     packed_relocations: bool = False
     split_relocations: bool = False  # the PLT's do not come straight after the others
+    marked_plt: bool = False  # linked with `-z mark-plt`, which gives the PLT's relocations addends
     cpu: CpuLevel = CpuLevel.GENERIC  # higher only where a note demands it
     static_tls: int = 0  # bytes
     executable_stack: bool = False
@@ -206,6 +207,7 @@ def _describe(image: Image, architecture: Architecture) -> Elf:
         versions=frozenset(read_definitions(image).values()),
         packed_relocations=uses_loader and bool(tags.get(DT.RELRSZ)),
         split_relocations=uses_loader and _has_split_relocations(tags),
+        marked_plt=uses_loader and architecture == X86_64 and DT.X86_64_PLT in tags,
         cpu=list(CpuLevel)[max(isa_mask, 1).bit_length() - 1],
         static_tls=sum(each.memory_size for each in image.of_type(PT_TLS) if tags.get(DT.FLAGS, 0) & DF_STATIC_TLS),
         executable_stack=any(flags & 1 for flags in stacks),

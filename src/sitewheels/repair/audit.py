@@ -9,6 +9,8 @@ from sitewheels.platform.glibc import GlibcVersion
 from sitewheels.platform.tags import ANY, promised_glibc
 from sitewheels.platform.versions import version_order
 from sitewheels.probe.facts import RUNTIMES
+from sitewheels.repair.behaviour import behaviour_warnings
+from sitewheels.repair.crossing import crossing_warnings
 from sitewheels.repair.grafting import LIBPYTHON, LibrarySources
 from sitewheels.repair.loader import LibraryLookup, Loader
 from sitewheels.repair.lowering import plan_lowering
@@ -59,6 +61,8 @@ def audit(
     if not any(finding.name == PLATFORM for finding in obstacles):
         obstacles += [*checks.new_glibc(), *checks.interpreters(), *checks.libraries()]
         obstacles += [*checks.undefined_symbols(), *checks.loader_limits()]
+        warnings += behaviour_warnings(wheel.name.platform_tags, binaries, loader.platform.glibc)
+        warnings += crossing_warnings(binaries)
     for refusal in (finding for finding in incompatible if finding.name == TAG):
         # `--glibc` asks whether the files load, so there the tag alone does not make the answer no.
         if loader.platform.observed or obstacles:
@@ -207,7 +211,8 @@ class _Checks:
             hint = "Load the module or install the package that has it, or name its directory: `repair --rpath DIR`."
             return finding(EXTERNAL, "is left to the site or another package", hint)
         if glibc.is_glibc_library(library):
-            return finding(GLIBC, "that glibc lacks", self._rebuild_hint)
+            plan = plan_lowering(self.binaries.files[link.file], self.loader.platform.glibc, self.binaries.exports)
+            return finding(GLIBC, "that glibc lacks", "" if library in plan.unlinked else self._rebuild_hint)
         if self._can_copy(link) or (library != LIBGCC and self._has_private_copy(link)):
             return finding(LIBRARY, "is missing")
         optional = (

@@ -53,7 +53,7 @@ def _compile(compiler: Path, library: Path) -> None:
     failure = "could not compile the compatibility library"
     sources = sorted(path.name for path in SOURCE.glob("*.c"))
     env = {name: os.environ[name] for name in ("PATH", "LD_LIBRARY_PATH") if name in os.environ}
-    argv = [str(compiler), *FLAGS.split(), *sources, "-o", str(library), "-lpthread", "-ldl"]
+    argv = [str(compiler), *FLAGS.split(), *sources, "-o", str(library), "-lpthread", "-ldl", "-lm"]
     done = process.run(argv, cwd=SOURCE, env={**env, "TMPDIR": str(library.parent)})
     elf = None if done.status else read_elf(library)
     if not elf or elf.architecture != ARCHITECTURE:

@@ -1,5 +1,6 @@
 """Making a file load on an older glibc, by the reviewed table in data/lowering.toml and nothing else."""
 
+import re
 import tomllib
 from collections.abc import Container, Mapping, Sequence
 from dataclasses import dataclass
@@ -11,12 +12,14 @@ from sitewheels.elf import glibc
 from sitewheels.elf.editor import rebind, simplify_relocations
 from sitewheels.elf.reader import Elf, Import, Need, read_elf
 from sitewheels.platform.architecture import X86_64
-from sitewheels.platform.glibc import BASELINE_GLIBC, GlibcVersion
+from sitewheels.platform.glibc import ANY_GLIBC, BASELINE_GLIBC, GlibcVersion
 from sitewheels.platform.versions import version_order
 
 TABLE = Path(__file__).parent / "data" / "lowering.toml"
 ARCHITECTURE = X86_64
 COMPAT_PREFIX = "sitewheels_"
+# Any other marker stands for a behaviour of the loader, which cannot be added.
+REMOVABLE_MARKERS = (glibc.PACKED_RELOCATIONS_NEED, glibc.MARKED_PLT_NEED)
 
 
 class Rebinding(NamedTuple):
@@ -25,9 +28,18 @@ class Rebinding(NamedTuple):
     same_code: bool
 
 
+class Behaviour(NamedTuple):
+    """A change in what a function does, which its symbol version does not show."""
+
+    since: GlibcVersion
+    reason: str  # what it does on earlier releases
+    corrected: bool  # by the compatibility library
+
+
 class Table(NamedTuple):
     rebindings: dict[tuple[str, str], Rebinding]  # by name and version
     compat: frozenset[str]
+    changed: dict[str, Behaviour]
 
 
 class Change(NamedTuple):
@@ -59,47 +71,70 @@ class LoweringPlan:
     dropped: tuple[Need, ...]  # versions that no symbol uses
     layouts: tuple[str, ...]  # of its relocations
     refused: tuple[str, ...]  # symbols and versions
+    unlinked: tuple[str, ...]  # libraries that the release lacks, and that no symbol needs any more
 
     @property
     def needs_compat(self) -> bool:
         return any(change.how == "compat" for change in self.changes)
 
     def lowered(self) -> list[str]:
-        names = {*(str(change.old) for change in self.changes), *(need.version for need in self.dropped)}
-        return sorted(names.union(self.layouts))
+        """Return what would stop the file from loading."""
+        too_new = (change.old for change in self.changes if glibc.required_by_import(change.old) > self.release)
+        return sorted({*map(str, too_new), *(need.version for need in self.dropped), *self.layouts})
 
     def edits(self) -> list[str]:
         edits = [str(change) for change in sorted(self.changes, key=lambda change: change.old.name)]
         edits += [f"dropped the need for {need.version}" for need in self.dropped]
+        edits += [f"removed the link to {library}" for library in self.unlinked]
         if self.layouts:
             edits.append("rewrote the relocations as one plain table")
         return edits
 
 
-def plan_lowering(elf: Elf, release: GlibcVersion, supplied: Container[str] = ()) -> LoweringPlan:
+def plan_lowering(
+    elf: Elf, release: GlibcVersion, supplied: Container[str] = (), linked: GlibcVersion = ANY_GLIBC
+) -> LoweringPlan:
     """Plan how to make a file load on a glibc release.
 
     `supplied` holds the names that other files export. Those are not taken for glibc's, even if glibc has them too.
+    `linked` is the release whose behaviour the file expects.
     """
     can_edit = elf.architecture == ARCHITECTURE and release >= BASELINE_GLIBC
     changes, dropped, refused = [], [], []
+    changed = changed_imports(elf, release, linked)
     for symbol in elf.imports:
-        if glibc.required_by_import(symbol) > release and (symbol.version or symbol.name not in supplied):
+        if can_edit and symbol in changed and changed[symbol].corrected:
+            changes.append(_to_compat(symbol))
+        elif glibc.required_by_import(symbol) > release and (symbol.version or symbol.name not in supplied):
             if can_edit and (change := _lower(symbol, release)):
                 changes.append(change)
             else:
                 refused.append(str(symbol))
     used = {(symbol.library, symbol.version) for symbol in elf.imports}
     for need in (each for each in elf.needs if glibc.required_by_need(each) > release and each[:2] not in used):
-        # Any other marker stands for a behaviour of the loader, which cannot be added.
-        if can_edit and (need.version.startswith("GLIBC_2.") or need.version == glibc.PACKED_RELOCATIONS_NEED):
+        if can_edit and (need.version.startswith("GLIBC_2.") or need.version in REMOVABLE_MARKERS):
             dropped.append(need)
         else:
             refused.append(need.version)
     layouts = _new_layouts(elf, release)
     if not can_edit:
         layouts, refused = (), [*refused, *layouts]
-    return LoweringPlan(release, tuple(changes), tuple(dropped), layouts, tuple(sorted(set(refused))))
+    absent = [library for library in elf.needed if glibc.required_by_library(library) > release]
+    unlinked = tuple(absent) if can_edit and not refused else ()
+    return LoweringPlan(release, tuple(changes), tuple(dropped), layouts, tuple(sorted(set(refused))), unlinked)
+
+
+def changed_imports(elf: Elf, release: GlibcVersion, linked: GlibcVersion) -> dict[Import, Behaviour]:
+    """Return the functions that a file calls, and that behave otherwise on `release` than on `linked`."""
+    changed = table().changed
+    return {
+        symbol: changed[symbol.name]
+        for symbol in elf.imports
+        if symbol.name in changed
+        and release < changed[symbol.name].since <= linked
+        and glibc.is_glibc_library(symbol.library)
+        and symbol.version in glibc.symbols()[symbol.name]
+    }
 
 
 def apply_plan(path: Path, plan: LoweringPlan, compat_name: str = "", relinking: Relinking | None = None) -> None:
@@ -110,9 +145,10 @@ def apply_plan(path: Path, plan: LoweringPlan, compat_name: str = "", relinking:
     relinking = relinking or Relinking((), (), {})
     changes = [*(change.new for change in plan.changes), *relinking.imports]
     dropped = [*plan.dropped, *relinking.dropped]
-    if changes or dropped or relinking.replaced:
+    replaced = {**dict.fromkeys(plan.unlinked, ""), **relinking.replaced}
+    if changes or dropped or replaced:
         add = [compat_name] if plan.needs_compat else []
-        rebind(path, changes, add=add, drop=dropped, replace=relinking.replaced)
+        rebind(path, changes, add=add, drop=dropped, replace=replaced)
     # Read the file again, since patchelf may itself have moved one relocation table away from the other.
     if (elf := read_elf(path)) and elf.architecture == ARCHITECTURE and _new_layouts(elf, plan.release):
         simplify_relocations(path)
@@ -139,8 +175,12 @@ def _lower(symbol: Import, release: GlibcVersion) -> Change | None:
         return Change(symbol, symbol._replace(library="", version=""), "weak")
     # A version from after the table was written may have another ABI.
     if name in table().compat and version in ("", *known):
-        return Change(symbol, symbol._replace(name=COMPAT_PREFIX + name, library="", version=""), "compat")
+        return _to_compat(symbol, name)
     return None
+
+
+def _to_compat(symbol: Import, name: str = "") -> Change:
+    return Change(symbol, symbol._replace(name=COMPAT_PREFIX + (name or symbol.name), library="", version=""), "compat")
 
 
 @cache
@@ -152,4 +192,13 @@ def table() -> Table:
         for version, words in entry["to"].items()
         for word in words.split()
     }
-    return Table(rebindings, frozenset(name for entry in written["compat"] for name in entry["symbols"].split()))
+    compat = {name for entry in written["compat"] for name in entry.get("symbols", "").split()}
+    for pattern in (entry["matching"] for entry in written["compat"] if "matching" in entry):
+        compat.update(filter(re.compile(pattern).fullmatch, glibc.symbols()))
+    changed = {
+        name: Behaviour(GlibcVersion.parse(entry["since"]), entry["reason"], treatment == "corrected")
+        for entry in written["changed"]
+        for treatment in ("corrected", "left")
+        for name in entry.get(treatment, "").split()
+    }
+    return Table(rebindings, frozenset(compat), changed)

@@ -5,6 +5,8 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Literal
 
+from sitewheels.platform.glibc import ANY_GLIBC, GlibcVersion
+
 
 @dataclass(frozen=True)
 class RepairOptions:
@@ -15,3 +17,4 @@ class RepairOptions:
     library_dirs: Mapping[str, str] = field(default_factory=dict)  # where the stack keeps them, by soname
     build_dirs: tuple[Path, ...] = ()  # no RPATH may point into these
     exclude: tuple[str, ...] = ()  # patterns of libraries never to copy, beyond the site's
+    linked_glibc: GlibcVersion = ANY_GLIBC  # the newest that it may have been linked on, if it has no manylinux tag

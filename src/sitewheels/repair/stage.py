@@ -10,7 +10,9 @@ from sitewheels.platform.architecture import Architecture
 from sitewheels.platform.glibc import GlibcVersion
 from sitewheels.repair import lowering, runtime
 from sitewheels.repair.audit import EXTERNAL, LOADER, SYMBOL, audit
+from sitewheels.repair.behaviour import behaviour_warnings
 from sitewheels.repair.compat_library import compat_library
+from sitewheels.repair.crossing import crossing_warnings
 from sitewheels.repair.loader import Loader
 from sitewheels.repair.options import RepairOptions
 from sitewheels.repair.tags import choose_platform_tags, describe_retagging, retag
@@ -78,6 +80,9 @@ def repair_wheel(
             found = obstacles(repaired, binaries, loader)
             _refuse(wheel, loader, found)
             remaining += found
+        differences = behaviour_warnings(wheel.name.platform_tags, unpacked.original, oldest_glibc)
+        remaining += [finding for finding in differences if not finding.repairable]
+        remaining += crossing_warnings(binaries)
         if remaining:
             ui.warn("\n".join(describe_findings(dict.fromkeys(remaining))))
         return Repaired(_deliver(repaired, out, wheel.path), tuple(unpacked.edits), binaries.glibc_floor)
@@ -113,7 +118,9 @@ def _retag_and_pack(wheel: Wheel, unpacked: UnpackedWheel, loaders: Sequence[Loa
     """Return the finished wheel with its binaries as they are in that file. If nothing was edited, it is the input."""
     binaries = unpacked.binaries
     site_specific = unpacked.options.mode == "site" and bool(binaries.files)
-    platform_tags = choose_platform_tags(wheel, binaries, loaders, unpacked.sources, site_specific=site_specific)
+    platform_tags = choose_platform_tags(
+        wheel, binaries, loaders, unpacked.sources, site_specific=site_specific, linked=unpacked.linked
+    )
     if platform_tags != wheel.name.platform_tags:
         unpacked.edits.append(describe_retagging(wheel, binaries, platform_tags, unpacked.glibc))
     if not unpacked.edits:

@@ -13,6 +13,7 @@ from sitewheels.platform.tags import (
     manylinux_versions,
     promised_glibc,
 )
+from sitewheels.repair.behaviour import changed_functions
 from sitewheels.repair.grafting import LibrarySources
 from sitewheels.repair.loader import Loader
 from sitewheels.repair.policy import policy_for
@@ -38,11 +39,18 @@ def oldest_manylinux(binaries: Binaries, sources: LibrarySources) -> GlibcVersio
 
 
 def choose_platform_tags(
-    wheel: Wheel, binaries: Binaries, loaders: Sequence[Loader], sources: LibrarySources, *, site_specific: bool
+    wheel: Wheel,
+    binaries: Binaries,
+    loaders: Sequence[Loader],
+    sources: LibrarySources,
+    *,
+    site_specific: bool,
+    linked: GlibcVersion,
 ) -> list[str]:
     """Return the most general true platform tags that every target accepts.
 
-    A wheel is `site_specific` if its RPATHs hold for one site only, which rules out manylinux.
+    A wheel is `site_specific` if its RPATHs hold for one site only, which rules out manylinux. `linked` is the glibc
+    whose behaviour it expects.
     """
     current = wheel.name.platform_tags
     tagged = architectures_of(current)
@@ -52,6 +60,9 @@ def choose_platform_tags(
     oldest = None if site_specific else oldest_manylinux(binaries, sources)
     if oldest:
         promised = promised_glibc(current)
+        # The wheel must not newly claim a release on which it would load and compute wrongly.
+        changed = changed_functions(binaries, oldest, min(linked, promised or linked)).values()
+        oldest = max([oldest, *(behaviour.since for behaviour in changed if behaviour.corrected)])
         if promised and oldest <= promised <= BASELINE_GLIBC and tagged == {architecture}:
             chosen = current
         else:

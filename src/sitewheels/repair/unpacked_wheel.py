@@ -11,12 +11,13 @@ from sitewheels.elf.image import DamagedElf
 from sitewheels.elf.patchelf import patchelf
 from sitewheels.elf.reader import Elf
 from sitewheels.platform.architecture import Architecture
-from sitewheels.platform.glibc import GlibcVersion
+from sitewheels.platform.glibc import ANY_GLIBC, GlibcVersion
 from sitewheels.repair import runtime
+from sitewheels.repair.behaviour import is_our_library, linked_glibc
 from sitewheels.repair.compat_library import STEM, compat_library
 from sitewheels.repair.grafting import LIBPYTHON, LibrarySources, graft
 from sitewheels.repair.loader import library_at
-from sitewheels.repair.lowering import Relinking, apply_plan, plan_lowering
+from sitewheels.repair.lowering import LoweringPlan, Relinking, apply_plan, plan_lowering
 from sitewheels.repair.notices import LICENSE, add_notices
 from sitewheels.repair.options import RepairOptions
 from sitewheels.repair.policy import policy_for
@@ -33,15 +34,10 @@ from sitewheels.util.files import sha256_of
 from sitewheels.wheel.archive import unpack
 from sitewheels.wheel.binaries import read_unpacked_binaries
 from sitewheels.wheel.linking import ORIGIN, SITE_PACKAGES, LibraryRequest, installed_path, origin_rpath
-from sitewheels.wheel.name import spelt_project
+from sitewheels.wheel.name import parse_name, spelt_project
 
 # Stands for the earlier state of a file that the repair added.
 ABSENT_FILE = Elf(Architecture(""))
-
-
-def is_our_library(name: str) -> bool:
-    """Return whether a member of a wheel is a library that a repair added, which later ones leave as it is."""
-    return Path(name).name.startswith(STEM) or runtime.MARK in Path(name).name
 
 
 class UnpackedWheel:
@@ -56,6 +52,7 @@ class UnpackedWheel:
         self.wheel, self.tree = wheel, work / "tree"
         unpack(wheel, self.tree)
         self.original = self.binaries = self._on_disk = read_unpacked_binaries(wheel, self.tree)
+        self.linked = linked_glibc(parse_name(wheel.name).platform_tags, self.original, options.linked_glibc)
         self.edits: list[str] = []
         self._left_in_place = self._libraries_left_in_place()
         # No RPATH leads to system libraries: each node is expected to have its own.
@@ -135,7 +132,7 @@ class UnpackedWheel:
         Every file that needs such a library gets the copy, even if the system's would do, since they share objects.
         """
         binaries = self.binaries
-        plans = {name: plan_lowering(elf, self.glibc, binaries.exports) for name, elf in binaries.files.items()}
+        plans = {name: self._plan_lowering(name) for name in binaries.files}
         relinkings = {
             name: runtime.plan_relinking(self.context, self.tree / name, elf, private)
             for name, elf in binaries.files.items()
@@ -160,6 +157,12 @@ class UnpackedWheel:
             add_notices(self.tree, runtime.runtime_directory(self.context))
         if self.edits:
             self._read_again()
+
+    def _plan_lowering(self, name: str) -> LoweringPlan:
+        # A library that was copied in may be from a newer system than the wheel.
+        linked = self.linked if name in self.original.files else max(self.linked, self.options.linked_glibc)
+        elf, supplied = self.binaries.files[name], self.binaries.exports
+        return plan_lowering(elf, self.glibc, supplied, ANY_GLIBC if is_our_library(name) else linked)
 
     def _libraries_left_in_place(self) -> dict[str, str]:
         """In site mode, return the stack's directory for each of its libraries that a typical system lacks."""

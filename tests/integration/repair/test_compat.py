@@ -2,7 +2,6 @@
 
 import os
 import platform
-import runpy
 import shutil
 import tempfile
 import tomllib
@@ -10,12 +9,12 @@ from dataclasses import replace
 from pathlib import Path
 
 import pytest
-from support import PROJECTS, ROOT, require, sitewheels
+from support import PROJECTS, require, sitewheels
 from support.elf import compile_c, on_loader, sysroot, tree_wheel, unzip
 
 from sitewheels.config.context import open_context
 from sitewheels.elf import glibc
-from sitewheels.elf.reader import read_elf
+from sitewheels.elf.reader import read_elf, read_symbols
 from sitewheels.platform.glibc import BASELINE_GLIBC
 from sitewheels.platform.versions import version_order
 from sitewheels.repair import lowering
@@ -42,6 +41,11 @@ def programs(tmp_path_factory):
         return found
 
 
+def in_glibc_2_39(names):
+    """Leave out what has a version from after the newest sysroot."""
+    return [name for name in names if max(map(version_order, glibc.symbols()[name])) <= (2, 39)]
+
+
 def run(loader, program, *arguments):
     done = on_loader(loader, program, *arguments, cwd=tempfile.mkdtemp(dir="."))
     require(done.returncode != NO_SECCOMP, "seccomp")
@@ -51,9 +55,13 @@ def run(loader, program, *arguments):
 
 def test_the_program_calls_every_function_of_the_library(programs):
     exported = {name for name in read_elf(compat_library(open_context())).exports if not name.startswith("_")}
-    assert exported == {lowering.COMPAT_PREFIX + name for name in lowering.table().compat}
+    corrected = {name for name, behaviour in lowering.table().changed.items() if behaviour.corrected}
+    assert exported == {lowering.COMPAT_PREFIX + name for name in lowering.table().compat | corrected}
+    # test_behaviour.py calls the others.
+    wanted = {lowering.COMPAT_PREFIX + name for name in in_glibc_2_39(lowering.table().compat) if "_ZGV" not in name}
     program = read_elf(programs["2.17"])  # which holds its own copy of a variable, and so exports that name
-    assert exported - {symbol.name for symbol in program.imports} - program.exports == set()
+    uncalled = wanted - {symbol.name for symbol in program.imports} - program.exports
+    assert uncalled == {lowering.COMPAT_PREFIX + name for name in ("fmemopen", "strfromf128", "strtof128")}
 
 
 def test_the_program_needs_lowering(programs):
@@ -102,13 +110,12 @@ def test_every_entry_has_a_reason_and_names_versions_that_exist():
         assert version in known[name], name
         assert older.version in known[older.name], name
         assert version_order(older.version) < version_order(version)
-    assert lowering.table().compat <= known.keys()
+    assert lowering.table().compat | lowering.table().changed.keys() <= known.keys()
 
 
 def test_versions_said_to_be_the_same_code_have_one_address():
-    definitions = runpy.run_path(str(ROOT / "tools" / "glibc_symbols.py"))["definitions"]
     libraries = [Path(sysroot("2.39"), "lib64", name) for name in ("libc.so.6", "libm.so.6")]
-    address = {(name, version): at for library in libraries for name, version, at in definitions(library)}
+    address = {(each.name, each.version): each.address for path in libraries for each in read_symbols(path)}
     same = {new: older[:2] for new, older in lowering.table().rebindings.items() if older.same_code}
     assert len(same) > 150
     assert [new for new, older in same.items() if address[new] != address[older]] == []
@@ -117,15 +124,15 @@ def test_versions_said_to_be_the_same_code_have_one_address():
 @pytest.mark.parametrize("release", ["2.17", "2.28"])
 def test_every_entry_binds_on_the_real_loader(release):
     wanted = [
-        *lowering.table().rebindings,
-        *((name, max(glibc.symbols()[name], key=version_order)) for name in lowering.table().compat),
+        *(each for each in lowering.table().rebindings if in_glibc_2_39(each[:1])),
+        *((name, max(glibc.symbols()[name], key=version_order)) for name in in_glibc_2_39(lowering.table().compat)),
     ]
     lines = [
         f'extern char s{n}[]; __asm__(".symver s{n},{name}@{version}"); void *p{n} = s{n};'
         for n, (name, version) in enumerate(sorted(set(wanted)))
         if not name.endswith("attr_default_np")
     ]
-    library = compile_c("tree/demo/liball.so", "\n".join(lines), "-lm", glibc="2.39")
+    library = compile_c("tree/demo/liball.so", "\n".join(lines), "-lm", "-lmvec", glibc="2.39")
     compile_c("tree/demo/main", "int main() { return 42; }", "-Wl,--no-as-needed", library, glibc="2.39", shared=False)
     (done,) = sitewheels("repair", tree_wheel(), "--glibc", release, "--json").json["wheels"]
     program = unzip(done["wheel"]) / "demo" / "main"

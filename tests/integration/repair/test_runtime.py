@@ -182,3 +182,17 @@ def test_fetch_gets_the_runtime_for_offline_use(tmp_path):
     prepare(context)
     (tmp_path / "cache" / "conda").unlink()
     assert list(runtime.runtime_directory(replace(context, offline=True)).glob("libstdc++*"))
+
+
+def test_calls_into_another_packages_cxx_library_are_named():
+    other = compile_cxx(
+        "other/libother.so", WORK + "long show(std::ostream &to) { return 1; } long add(int) { return 2; }"
+    )
+    source = WORK + "long show(std::ostream &), add(int); long use(std::ostream &to) { return show(to) + add(1); }"
+    wheel = library_wheel("one", source, other, "-Wl,-rpath,$ORIGIN/../other")
+    run = command("repair", wheel, "--glibc", "2.17", "--exclude", "libother.so", "--json")
+    assert "has a private libstdc++, and calls C++ in libother.so" in run.err
+    (found,) = command("check", run.json["wheels"][0]["wheel"], "--target=here", "--json", expect=1).json["wheels"][0][
+        "targets"
+    ]
+    assert [each["symbols"] for each in found["warnings"] if each["kind"] == "runtime"] == [["_Z4showRSo"]]

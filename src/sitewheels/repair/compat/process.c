@@ -3,8 +3,10 @@
 #include <fcntl.h>
 #include <link.h>
 #include <malloc.h>
+#include <sys/auxv.h>
 #include <sys/mman.h>
 #include <sys/syscall.h>
+#include <time.h>
 
 pid_t sitewheels_gettid(void) { return syscall(SYS_gettid); }
 int sitewheels_tgkill(pid_t process, pid_t thread, int signal) { return syscall(SYS_tgkill, process, thread, signal); }
@@ -16,6 +18,31 @@ int sitewheels_pidfd_send_signal(int process, int signal, void *details, unsigne
 }
 int sitewheels_execveat(int folder, const char *path, char *const *arguments, char *const *variables, int flags) {
     return syscall(NR_execveat, folder, path, arguments, variables, flags);
+}
+
+int sitewheels_sched_setattr(pid_t thread, void *settings, unsigned flags) {
+    return syscall(NR_sched_setattr, thread, settings, flags);
+}
+int sitewheels_sched_getattr(pid_t thread, void *settings, unsigned size, unsigned flags) {
+    return syscall(NR_sched_getattr, thread, settings, size, flags);
+}
+
+enum { SC_MINSIGSTKSZ = 249, SC_SIGSTKSZ = 250, AUXV_MINSIGSTKSZ = 51 };
+/* For kernels that do not say. It holds the registers of any processor that they know, up to AVX-512. */
+enum { SIGNAL_FRAME = 4096 };
+
+long sitewheels_sysconf(int name) {
+    if (glibc_from(34) || (name != SC_MINSIGSTKSZ && name != SC_SIGSTKSZ)) return sysconf(name);
+    int saved = errno;
+    long frame = getauxval(AUXV_MINSIGSTKSZ);
+    errno = saved;
+    if (frame < SIGNAL_FRAME) frame = SIGNAL_FRAME;
+    return name == SC_SIGSTKSZ ? 4 * frame : frame;
+}
+
+clock_t sitewheels_clock(void) {
+    struct timespec used;
+    return clock_gettime(CLOCK_PROCESS_CPUTIME_ID, &used) ? -1 : used.tv_sec * 1000000 + used.tv_nsec / 1000;
 }
 
 int sitewheels_mlock2(const void *start, size_t size, unsigned flags) {

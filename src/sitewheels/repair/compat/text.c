@@ -7,8 +7,6 @@
 #include <wchar.h>
 #include <wctype.h>
 
-void __chk_fail(void) __attribute__((noreturn));
-
 void sitewheels_explicit_bzero(void *start, size_t size) {
     memset(start, 0, size);
     __asm__ volatile("" : : "r"(start) : "memory");
@@ -39,9 +37,6 @@ void sitewheels___explicit_bzero_chk(void *start, size_t size, size_t room) {
     }
 BOUNDED_COPIES(str, char)
 BOUNDED_COPIES(wcs, wchar_t)
-
-/* New headers turn strtol and scanf into their C23 versions, so the old ones are declared by their symbols' names. */
-#define OLD(name) __asm__(#name)
 
 /* All but a number that starts with "0b" and a binary digit goes to the old function. */
 #define READ_INTEGERS(str, letter, is_space)                                                                          \
