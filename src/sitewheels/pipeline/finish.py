@@ -9,6 +9,7 @@ from sitewheels.compile.inputs import Inputs
 from sitewheels.compile.provenance import add_label, make_sbom
 from sitewheels.compile.stage import Compiled
 from sitewheels.config.context import Context
+from sitewheels.platform.glibc import ANY_GLIBC
 from sitewheels.platform.platform import Platform
 from sitewheels.repair.loader import Loader
 from sitewheels.repair.options import RepairOptions
@@ -32,6 +33,7 @@ def finish_compiled(
         build_dirs=(context.cache.root,),
         rpaths=compiled.rpath,
         exclude=compiled.left_outside,
+        linked_glibc=ANY_GLIBC if inputs.stack.portable else inputs.stack.toolchain.platform.glibc,
     )
     fitting = [each for each in platforms if not meant_for_another(incompatibilities(compiled.declared, each))]
     source, lock = inputs.source, inputs.prepared.crates.lock_sha256

@@ -126,11 +126,11 @@ def _python_mismatch(tags: frozenset[Tag], requires_python: str, python: PythonV
 
 
 def _wrong_cpu(wheel: WheelLike, platform: Platform, binaries: Binaries | None) -> Iterator[Finding]:
-    if not platform.cpu.can_run(wheel.cpu):
+    files = binaries.files if binaries else {}
+    # A wheel's level may come from one of its files, which then says it better.
+    if not platform.cpu.can_run(wheel.cpu) and all(elf.cpu != wheel.cpu for elf in files.values()):
         yield Finding(CPU, "failed", f"it needs an {wheel.cpu} CPU, and the target's is {platform.cpu}")
-    if not binaries:
-        return
-    for name, elf in binaries.files.items():
+    for name, elf in files.items():
         if not platform.cpu.can_run(elf.cpu):
             yield Finding(CPU, "failed", f"needs an {elf.cpu} CPU, and the target's is {platform.cpu}", file=name)
 
