@@ -68,12 +68,12 @@ class Index:
         with tarfile.open(sdist := self.directory / name / f"{source.name}.tar.gz", "w:gz") as archive:
             archive.add(source, source.name)
         shutil.rmtree(source)
-        return self._list(sdist)
+        return self.add(sdist)
 
     def add_wheel(self, name, *args, **keys):
-        return self._list(module_wheel(self.directory / name, name, *args, **keys))
+        return self.add(module_wheel(self.directory / name, name, *args, **keys))
 
-    def _list(self, added):
+    def add(self, added):
         files = [file for file in added.parent.iterdir() if file.name != "index.html"]
         links = [f'<a href="{file.name}#sha256={sha256_of(file)}">{file.name}</a>' for file in files]
         (added.parent / "index.html").write_text("\n".join(links))

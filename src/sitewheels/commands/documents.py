@@ -135,6 +135,7 @@ class ListedWheel(TypedDict):
     layer: str
     glibc: str
     tested: Sequence[str]
+    modules: tuple[str, ...]
     failing: Sequence[str]
     yanked: str
     path: str

@@ -13,15 +13,25 @@ _ERROR = re.compile(
     r"^error(\[E\d+\])?:|^CMake Error|^Error compiling Cython|\d: (fatal )?(error|ERROR):"
     r"|: (command )?not found$|: cannot find -l|: undefined reference to"
 )
+_DOWNLOAD = re.compile(
+    r"(?im)^.{0,200}(could(n.t| not) resolve host|failure in name resolution|network is unreachable).{0,99}"
+)
 
 
 def compile_error(what: str, source: Source, output: str, log: Path) -> SitewheelsError:
     """Return the error for a backend that failed, with the cause and hint of `explain` if it knows them."""
     why = error_lines(output)
+    recipe = f"recipes/{source.project.name}/recipe.toml"
+    if download := _DOWNLOAD.search(output):
+        why = why if download[0] in why else f"{download[0]}\n...\n{why}"
+        hint = (
+            "The package downloads something while it compiles, and a compile has no network.\n"
+            f"In {recipe}, provide that with `conda`, `modules` or `requires`, and have the build use it."
+        )
+        return BuildFailed(what, why=why, hint=hint, log=log)
     known = explained(BuildFailed(what, why=why, log=log))
     if known.hint:
         return BuildFailed(what, why=why if known.why in why else f"{known.why}\n...\n{why}", hint=known.hint, log=log)
-    recipe = f"recipes/{source.project.name}/recipe.toml"
     hint = f"If it needs a tool, a library or another version of a build requirement, add a rule to {recipe}."
     return BuildFailed(what, why=why, hint=hint, log=log)
 

@@ -47,7 +47,8 @@ def make_sbom(source: Source, compiled: Compiled, cpu: CpuLevel) -> dict[str, ob
     components = [_component(crate) for crate in compiled.crates]
     tools = {"sitewheels": __version__, **{tool: build.toolchain[tool] for tool in TOOLS if tool in build.toolchain}}
     properties = [("source-sha256", source.sha256), ("profile", build.profile), ("cpu", cpu)]
-    properties += [(key, value) for key, value in (("source-url", source.url), ("commit", source.commit)) if value]
+    optional = {"source-url": source.url, "commit": source.commit, "run-modules": " ".join(compiled.run_modules)}
+    properties += [(key, value) for key, value in optional.items() if value]
     properties += [("deviation", deviation) for deviation in build.deviations]
     return {
         "bomFormat": "CycloneDX",

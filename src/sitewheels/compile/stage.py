@@ -14,6 +14,7 @@ from sitewheels.compile.dependencies import edit_wheel
 from sitewheels.compile.flags import Flags, flags_for
 from sitewheels.compile.inputs import Inputs
 from sitewheels.compile.rust.package_config import package_configs
+from sitewheels.compile.suitability import run_modules
 from sitewheels.config.context import Context
 from sitewheels.config.recipe import Rule
 from sitewheels.fetch.backend import backend_versions
@@ -41,6 +42,7 @@ class Compiled:
     library_dirs: dict[str, str]  # by soname, on the stack; copies are in `libraries` beside the wheel
     rpath: tuple[str, ...] = ()
     left_outside: tuple[str, ...] = ()  # libraries that the RPATH or a run-time module provides, by soname
+    run_modules: tuple[str, ...] = ()
 
     @property
     def declared(self) -> DeclaredWheel:
@@ -120,6 +122,7 @@ def _compile(context: Context, inputs: Inputs, out: Path) -> None:
             (*crates, *profiles.added_crates(inputs)),
             report["libraries"],
             *_outside_libraries(inputs, report),
+            tuple(name.replace("{python}", str(inputs.python)) for name in run_modules(inputs.rules)),
         )
         if compiled.serves_any_python or inputs.stack.environment.remote:
             shutil.rmtree(build_directory.directory)

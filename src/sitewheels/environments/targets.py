@@ -3,11 +3,13 @@
 import json
 import sys
 import time
-from dataclasses import dataclass
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
 from functools import partial
 
 from sitewheels.config.context import Context
 from sitewheels.config.site import EnvironmentConfig
+from sitewheels.environments.command import Layer
 from sitewheels.environments.compose import compose
 from sitewheels.environments.conda import centos7
 from sitewheels.environments.conda.prefixes import Setup, conda_prefix, python_prefix, python_specs, sysroot_spec
@@ -44,27 +46,35 @@ class Target:
         return Platform.from_facts(facts)
 
 
-def open_target(context: Context, name: str, python: PythonVersion) -> Target:
-    """Return a site's target, with this Python if it can choose one. Its platform says which Python it really has."""
-    config = context.site.targets[name]
+def open_target(context: Context, name: str, python: PythonVersion, modules: Iterable[str] = ()) -> Target:
+    """Return a site's target, with this Python if it can choose one. Its platform says which Python it really has.
+
+    `modules` are those that a wheel needs at run time. They are loaded after the target's own.
+    """
+    config, modules = context.site.targets[name], tuple(modules)
     python = config.pinned_python or python
-    base = []
+    base: list[Layer] = []
+    outermost: list[Layer] = []
     setup: Setup = []
     if config.base == "glibc217":
         specs = [*python_specs(python), sysroot_spec(BASELINE_GLIBC), "libstdcxx"]
         prefix = conda_prefix(context, f"glibc217-python{python}", specs, partial(centos7.add_python, context), setup)
         interpreter = str(prefix / centos7.PYTHON)
         # Modules put libraries there that were linked for the host's glibc.
-        base = [Variables({"LD_LIBRARY_PATH": "", "LD_PRELOAD": "", "PYTHONHOME": ""})]
+        cleared = Variables({"LD_LIBRARY_PATH": "", "LD_PRELOAD": "", "PYTHONHOME": ""})
+        # Those that the wheel itself needs must stay, and pass or fail on this glibc.
+        base, outermost = ([], [cleared]) if modules else ([cleared], [])
     elif config.base == "here":
         # Another node or a container may not see our own Python, or be too old for it.
         use_ours = python == PythonVersion.running() and not (runner_for(config).remote or config.container)
         interpreter = sys.executable if use_ours else str(python_prefix(context, python, setup) / "bin/python")
     else:
         interpreter = named_interpreter(config, python)
+    config = replace(config, modules=tuple(dict.fromkeys((*config.modules, *modules))))
     environment = compose(
         context, f"target {name}", config, python, interpreter=[interpreter], base=base, setup=setup, isolated=False
     )
+    environment = replace(environment, layers=(*environment.layers, *outermost))
     return Target(name, environment, key_of(name, config, python, interpreter, environment.identity))
 
 

@@ -20,6 +20,8 @@ from sitewheels.util.cache_kinds import BACKENDS
 from sitewheels.util.errors import BadInput, Unusable
 from sitewheels.util.files import key_of
 
+# Scripts take the Python on PATH, which is the build's. `installer` would quote a command of two words as one.
+PLACEHOLDER = "/python"
 SCHEME = {"purelib": "lib", "platlib": "lib", "scripts": "bin", "headers": "include", "data": ""}
 
 
@@ -49,10 +51,13 @@ def fetch_backend(
 
     def install(directory: Path) -> None:
         scheme = {kind: str(directory / subdirectory) for kind, subdirectory in SCHEME.items()}
-        destination = SchemeDictionaryDestination(scheme, "/usr/bin/env python3", "posix", overwrite_existing=True)
+        destination = SchemeDictionaryDestination(scheme, PLACEHOLDER, "posix", overwrite_existing=True)
         for wheel in wheels:
             with WheelFile.open(wheel) as source:
                 installer.install(source, destination, {})
+        for script in directory.glob("bin/*"):
+            if script.is_file() and (content := script.read_bytes()).startswith(shebang := f"#!{PLACEHOLDER}".encode()):
+                script.write_bytes(b"#!/usr/bin/env python3" + content.removeprefix(shebang))
 
     return context.cache.entry(BACKENDS, name, install)
 

@@ -33,17 +33,17 @@ class Loaders:
             raise BadInput("--glibc and --target both say where the wheel must load", hint="Keep one of them.")
         self._context, self._glibc = context, glibc
         self._targets = context.site.target_names(targets)
-        self._by_python: dict[PythonVersion, list[Loader]] = {}
+        self._observed: dict[tuple[PythonVersion, tuple[str, ...]], list[Loader]] = {}
 
     def for_wheel(self, wheel: Wheel) -> list[Loader]:
         """Return the loaders. Targets that can choose their Python get one that fits the wheel."""
         if self._glibc:
             return [Loader.typical(self._glibc)]
         python = default_python(wheel, self._context.site.settings.python)
-        if python not in self._by_python:
-            targets = [open_target(self._context, name, python) for name in self._targets]
-            self._by_python[python] = in_parallel(Loader.of_target, targets)
-        return self._by_python[python]
+        if (key := (python, wheel.run_modules)) not in self._observed:
+            targets = [open_target(self._context, name, *key) for name in self._targets]
+            self._observed[key] = in_parallel(Loader.of_target, targets)
+        return self._observed[key]
 
 
 @dataclass(frozen=True)

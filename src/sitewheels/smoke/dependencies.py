@@ -5,8 +5,10 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from packaging.requirements import Requirement
+from packaging.utils import canonicalize_name
 
 from sitewheels.config.context import Context
+from sitewheels.config.locations import Location
 from sitewheels.fetch.index import IndexFile, obtain
 from sitewheels.fetch.repositories import LocalWheels, PackageIndex, Repository
 from sitewheels.fetch.resolver import Resolver, choose_files
@@ -33,6 +35,7 @@ def installed_dependencies(
         IndexFile.named(each.path.name, path=each.path): local_wheels for each in wheels
     }
     resolver = Resolver(platform, [local_wheels, PackageIndex(context)], fixed=fixed)
+    requirements = [_built_from_url(each, local) for each in requirements]
     paths = [obtain(context, file) for file in choose_files(context, resolver, requirements) if file not in fixed]
     with context.cache.scratch("dependencies") as directory:
         for path in paths:
@@ -41,3 +44,14 @@ def installed_dependencies(
             except Refused as refusal:
                 raise Unusable(f"{path.name} is needed to test the wheel", why=refusal.what) from refusal
         yield [site_packages(directory)] if paths else []
+
+
+def _built_from_url(requirement: Requirement, local: Sequence[Path]) -> Requirement:
+    """Replace a requirement's URL with the version of the local wheel that was made from that URL, if there is one."""
+    if not requirement.url:
+        return requirement
+    for wheel in map(Wheel, local):
+        source = wheel.record.source if wheel.name.project == canonicalize_name(requirement.name) else None
+        if source and source.url == str(Location.parse(requirement.url)):
+            return Requirement(f"{requirement.name}[{','.join(requirement.extras)}]==={wheel.name.version}")
+    return requirement

@@ -74,11 +74,13 @@ def set_up(
     context: Context, suites: Mapping[Wheel, Suite], options: SmokeOptions, auditor: Auditor, directory: Path
 ) -> SmokeRun:
     """Install wheels into one environment under `directory`, where targets see it, with their suites and files."""
-    files = _copy_files([*context.site.settings.tokenizers, *options.files], directory / "files")
+    shared = [*context.site.settings.tokenizers, *options.files]
+    copies = _copy_files([*shared, *(file for suite in suites.values() for file in suite.files)], directory / "files")
     prefix = directory / "wheel"
     site = str(site_packages(prefix))
     checks = {}
     for number, (wheel, suite) in enumerate(suites.items()):
+        files = {file: copies[file] for file in (*shared, *suite.files)}
         staged = stage_suite(suite, directory / f"suites{number or ''}", dict(files.values()))
         settings: protocol.CheckSettings = {
             "timeout": options.timeout,

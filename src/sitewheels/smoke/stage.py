@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 
 from packaging.requirements import Requirement
 
-from sitewheels.environments.targets import Target, open_target
+from sitewheels.environments.targets import open_target
 from sitewheels.platform.platform import Platform
 from sitewheels.platform.python import PythonVersion
 from sitewheels.smoke.checks import now
@@ -19,6 +19,7 @@ from sitewheels.util.files import key_of
 from sitewheels.util.process import in_parallel
 from sitewheels.wheel.compatibility import PYTHON, incompatibilities
 from sitewheels.wheel.record import Result
+from sitewheels.wheel.sbom import installed_modules
 from sitewheels.wheel.wheel import Wheel
 
 Place = tuple[str, PythonVersion]  # a target, and the Python to ask it for
@@ -51,7 +52,7 @@ class Tester:
         digests = [tokenizer_digest(file, validate=not self.reuse) for file in files]
         suites = {wheel: self.evidence.suite(wheel.name.project) for wheel in wheels}
         for suite in suites.values():
-            suite.refuse_unrun_checks(has_files=bool(files))
+            suite.refuse_unrun_checks(has_files=bool(files or suite.files))
         installed = key_of(sorted(wheel.sha256 for wheel in wheels), digests, list(map(str, self.options.extras)))
         results = {place: self._known_results(wheels, place, installed) for place in places}
         if waiting := [place for place in places if len(results[place]) < len(wheels)]:
@@ -93,9 +94,8 @@ class Tester:
         name, python = place
         what = f"{wheels[0].name.project} {wheels[0].name.version}" if len(wheels) == 1 else f"{len(wheels)} wheels"
         try:
-            target = open_target(self.evidence.context, name, python)
             with ui.step(f"smoke {what} on {name}") as step:
-                results = self._run_checks(run, target, wheels, step)
+                results = self._run_checks(run, place, wheels, step)
             if self.evidence.chooses_python(name) and (found := results[wheels[0]].python) != python:
                 hint = "Correct the target's `modules` or `python` in site.toml."
                 raise Unusable(f"target {name} was asked for Python {python}, and ran {found}", hint=hint)
@@ -104,18 +104,21 @@ class Tester:
             return dict.fromkeys(wheels, Result(name, python, "not-run", now(), "\n".join(filter(None, lines))))
         return results
 
-    def _run_checks(self, run: SmokeRun, target: Target, wheels: Sequence[Wheel], step: ui.Step) -> Results:
+    def _run_checks(self, run: SmokeRun, place: Place, wheels: Sequence[Wheel], step: ui.Step) -> Results:
         """Run the checks with what is installed, and again with dependencies for the wheels that lacked a module.
 
         Most wheels import without their dependencies, and then need no network and only one job.
         """
         extras = self.options.extras
+        modules = [module for wheel in run.checks for module in wheel.run_modules]
+        target = open_target(self.evidence.context, *place, modules)
 
         def run_with(some: Sequence[Wheel], wanted: Sequence[Requirement], on: Platform) -> Mapping[Wheel, Attempt]:
             directories = dict.fromkeys(wheel.path.parent for wheel in some)
             local = [*self.options.companions, *(path for each in directories for path in sorted(each.glob("*.whl")))]
             with installed_dependencies(self.evidence.context, run.checks, wanted, on, local) as installed:
-                return run.run(target, step, some, installed)
+                more = [module for directory in installed for module in installed_modules(directory)]
+                return run.run(open_target(self.evidence.context, *place, [*modules, *more]), step, some, installed)
 
         attempts = run_with(wheels, extras, target.platform()) if extras else run.run(target, step, wheels)
         results = {wheel: attempt.result for wheel, attempt in attempts.items()}

@@ -41,6 +41,7 @@ class Suite:
     scripts: tuple[Path, ...]  # each a file, or a directory of them
     imports: tuple[str, ...]
     directories: tuple[Path, ...] = ()  # the package's recipe directories
+    files: tuple[Path, ...] = ()  # the recipe's, for the checks that take a file
 
     @cached_property
     def parsed(self) -> dict[Path, list[Script]]:
@@ -51,11 +52,13 @@ class Suite:
 
     @property
     def uses_files(self) -> bool:
-        """Whether a check is called for each tokenizer file."""
+        """Whether a check is called for each file."""
         return any(takes_a_file(each) for group in self.parsed.values() for one in group for each in one.checks)
 
     def key(self) -> str:
-        return key_of(self.imports, code_key("probe/smoke"), list(map(_digest, self.scripts)))
+        return key_of(
+            self.imports, code_key("probe/smoke"), list(map(_digest, self.scripts)), *map(sha256_of, self.files)
+        )
 
     def refuse_unrun_checks(self, *, has_files: bool) -> None:
         """Raise BadInput if a check would be left out."""
@@ -80,6 +83,9 @@ def find_suite(site: Site, name: str) -> Suite:
     if recipe.smoke and not (recipe.smoke.is_dir() or (recipe.smoke.is_file() and recipe.smoke.suffixes == [".py"])):
         hint = "Give the path, from the recipe's directory, of a file NAME.py or of a directory of them."
         raise BadInput(f"{recipe.directory}/recipe.toml: smoke: there is no script {recipe.smoke}", hint=hint)
+    for file in recipe.smoke_files:
+        if not file.is_file():
+            raise BadInput(f"{recipe.directory}/recipe.toml: smoke_files: there is no file {file}")
     directories = recipe_directories(site, name)[::-1]
     scripts = [
         path for directory in directories for path in (directory / "smoke", directory / "smoke.py") if path.exists()
@@ -88,7 +94,7 @@ def find_suite(site: Site, name: str) -> Suite:
     distinct: dict[tuple[str, str], Path] = {}
     for script in scripts:
         distinct.setdefault((script.name, _digest(script)), script)
-    return Suite(tuple(distinct.values()), recipe.imports, tuple(directories))
+    return Suite(tuple(distinct.values()), recipe.imports, tuple(directories), recipe.smoke_files)
 
 
 def stage_suite(suite: Suite, directory: Path, files: Mapping[str, Path]) -> StagedSuite:

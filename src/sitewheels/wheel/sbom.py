@@ -1,4 +1,4 @@
-"""The SBOM that sitewheels puts into a wheel (PEP 770). It carries the CPU level, so that outlives a lost record."""
+"""The SBOM that sitewheels puts into a wheel (PEP 770). Its CPU level and modules outlive a lost record."""
 
 import json
 from collections.abc import Mapping
@@ -13,6 +13,7 @@ from sitewheels.wheel.archive import dist_info, pack, unpack
 SBOM = "sitewheels.cdx.json"
 CPU_PROPERTY = "sitewheels:cpu"
 PROFILE_PROPERTY = "sitewheels:profile"  # only a wheel that sitewheels compiled has it
+MODULES_PROPERTY = "sitewheels:run-modules"
 
 
 def read_properties(wheel: Path) -> dict[str, str]:
@@ -28,6 +29,16 @@ def read_properties(wheel: Path) -> dict[str, str]:
 
 def declared_cpu(properties: Mapping[str, str]) -> CpuLevel:
     return CpuLevel.parse(properties.get(CPU_PROPERTY, CpuLevel.GENERIC))
+
+
+def declared_modules(properties: Mapping[str, str]) -> tuple[str, ...]:
+    return tuple(properties.get(MODULES_PROPERTY, "").split())
+
+
+def installed_modules(site_packages: Path) -> list[str]:
+    """Return the run-time modules of the wheels that are installed in a directory."""
+    files = sorted(site_packages.glob(f"*.dist-info/sboms/{SBOM}"))
+    return [module for file in files for module in declared_modules(_properties(json.loads(file.read_bytes())))]
 
 
 def copy_with_cpu(wheel: Path, cpu: CpuLevel, work: Path) -> Path:

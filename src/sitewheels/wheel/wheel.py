@@ -71,6 +71,11 @@ class Wheel:
         return sbom.declared_cpu(self._sbom_properties)
 
     @property
+    def run_modules(self) -> tuple[str, ...]:
+        """The modules that must be loaded to use it, as its recipe named them."""
+        return sbom.declared_modules(self._sbom_properties)
+
+    @property
     def compiled_by_site(self) -> bool:
         return self.record.build is not None or sbom.PROFILE_PROPERTY in self._sbom_properties
 

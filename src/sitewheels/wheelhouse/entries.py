@@ -42,6 +42,7 @@ class Entry:
     requires_python: str = ""
     summary: str = ""
     glibc: str = ""
+    modules: tuple[str, ...] = ()  # to load before using it
     tested: tuple[str, ...] = ()  # the targets where it passed
     failing: tuple[str, ...] = ()  # the targets where its last test failed
     adopted: bool = False
@@ -77,8 +78,12 @@ class Entry:
 
     def to_document(self) -> dict[str, Any]:
         """Return the form that is stored as `publication`; see docs/formats.md."""
-        # Without an empty `failing`, the lists that release 0.1.0 wrote still agree with their records.
-        return {_STORED_KEYS[name]: value for name, value in vars(self).items() if value or name != "failing"}
+        # Without these two when empty, the lists that release 0.1.0 wrote still agree with their records.
+        return {
+            _STORED_KEYS[name]: value
+            for name, value in vars(self).items()
+            if value or name not in ("failing", "modules")
+        }
 
     def stored(self, name: str = "") -> str:
         """Return the path of the wheel, or of an alias, under files/. The index links there, and a yank leaves it."""

@@ -34,6 +34,7 @@ def describe(wheel: Wheel, directory: str) -> Entry:
         requires_python=metadata.requires_python,
         summary=metadata.summary[:300],
         glibc=str(promised_glibc(wheel.name.platform_tags) or ""),
+        modules=wheel.run_modules,
     )
 
 

@@ -105,7 +105,7 @@ def test_a_dependencys_url_is_never_replaced_by_the_index(index):
     _, url = repository(index, "dep")
     index.add_wheel("dep", "9.0")
     index.add_wheel("plain", requires=["dep"])
-    index.add_sdist("toy", requires=["plain", f"dep[more] @ {url}@v1.0"])
+    index.add_sdist("toy", requires=["plain", f"dep[more] @ {url}@v1.0"], code="import dep")
     assert "dep is required by its URL" in build("toy", "--with-deps").err
     assert built() == ["dep-1.0+site", "plain-1.0", "toy-1.0+site"]
     index.add_sdist("picky", requires=["dep>2", f"dep @ {url}@v1.0"])

@@ -23,6 +23,7 @@ COLUMNS: dict[str, Callable[[Entry], str]] = {
         + (f" (FAILED on {','.join(entry.failing)})" if entry.failing else "")
         + (" (override)" if entry.override else "")
     ),
+    "modules": lambda entry: " ".join(entry.modules),
     "yanked": lambda entry: entry.yanked,
 }
 
@@ -48,6 +49,7 @@ def listed_wheel(entry: Entry) -> ListedWheel:
         "arch": cell["arch"],
         "layer": cell["layer"],
         "glibc": entry.glibc,
+        "modules": entry.modules,
         "tested": entry.tested,
         "failing": entry.failing,
         "yanked": entry.yanked,
@@ -71,4 +73,6 @@ def _default_columns(entries: Sequence[Entry], yanked: bool) -> list[str]:
         if distinct_rows([*columns, extra]) > distinct_rows(columns):
             columns.append(extra)
     columns += ["glibc", "tested"]
+    if any(entry.modules for entry in entries):
+        columns.append("modules")
     return [*columns, "yanked"] if yanked else columns

@@ -60,6 +60,9 @@ def render(wheelhouse: Wheelhouse, decisions: Sequence[Decision], dry_run: bool,
         module = f"module use {shlex.quote(str(wheelhouse.root / 'modulefiles'))} && module load {MODULE}/{view.name}"
         lines += ["", f"Users{nodes} can set pip and uv up with", f"  {module}"]
         lines += ["or install with either of (`uv pip install` takes the same flags)", f"  {by_links}", f"  {by_index}"]
+    offered = [each.entry for each in decisions if commands and not each.is_failure and not each.entry.yanked]
+    for name, modules in dict.fromkeys((entry.name, entry.modules) for entry in offered if entry.modules):
+        lines += ["", f"To use {name}, users must first run", f"  {shlex.join(['module', 'load', *modules])}"]
     if commands and (absent := _absent_dependencies(wheelhouse, decisions)):
         lines += ["", f"The wheelhouse has no {', '.join(absent)}, so those commands need --no-deps for now."]
         lines.append("`sitewheels build --with-deps` adds dependencies.")

@@ -60,7 +60,7 @@ function command(label, ...steps) {
   return make("div", { className: "command" }, make("span", { className: "faint" }, label), code, button);
 }
 
-function commands(requirement) {
+function commands(requirement, modules = []) {
   const view = chosenView();
   const here = new URL(".", location.href);
   const root = here.protocol === "file:" ? decodeURIComponent(here.pathname).slice(0, -1) : data.location;
@@ -68,6 +68,7 @@ function commands(requirement) {
   const index = ["--index-url", new URL(view.index, here).href];
   const module = [["module", "use", `${root}/modulefiles`], ["module", "load", `wheelhouse/${view.name}`]];
   return [
+    modules.length ? command("to use it", ["module", "load", ...modules]) : [],
     command("module", ...module, ["pip", "install", "--no-index", requirement]),
     command("find-links", ["pip", "install", "--no-index", ...links, requirement]),
     command("index", ["pip", "install", ...index, requirement]),
@@ -106,7 +107,9 @@ function projectPage(name) {
     make("h1", {}, name),
     faint((best ?? wheels[0]).summary),
     make("h2", {}, `Install on ${view.name} nodes`),
-    best ? commands(`${name}==${best.version.split("+")[0]}`) : make("p", {}, "No wheel is on offer for these nodes."),
+    best
+      ? commands(`${name}==${best.version.split("+")[0]}`, best.modules)
+      : make("p", {}, "No wheel is on offer for these nodes."),
     make("h2", {}, "Wheels"),
     wheels.map((wheel) => wheelCard(wheel, wheel === best)),
   ];

@@ -1,0 +1,5 @@
+cmake_minimum_required(VERSION 3.18)
+project(words CXX)
+find_package(Python REQUIRED COMPONENTS Interpreter Development.Module)
+Python_add_library(words MODULE WITH_SOABI words.cc)
+install(TARGETS words DESTINATION .)
