@@ -173,7 +173,7 @@ def _describe(context: Context, inputs: Inputs, key: str, flags: Flags, left_out
     locks = {"recipe": ["Cargo.lock from the recipe"], "resolved": ["Cargo.lock resolved when it was fetched"]}
     lock = locks.get(inputs.prepared.crates.lock_origin, [])
     configs = package_configs(inputs)
-    left_out = [*left_out, *(word for config in configs for word in config.left_out)]
+    left_out = sorted({*left_out, *(word for config in configs for word in config.left_out)})
     if left_out:
         changes.append(f"left out of the package's settings, since --cpu chooses the processor: {' '.join(left_out)}")
     cargo_settings = [f"{config.name}: {'.'.join(key)}" for config in configs for key in config.settings]

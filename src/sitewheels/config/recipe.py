@@ -16,7 +16,7 @@ from sitewheels.config import values
 from sitewheels.config.loader import load, setting
 from sitewheels.config.locations import Location
 from sitewheels.config.site import Site
-from sitewheels.util.errors import BadInput
+from sitewheels.util.errors import BadInput, nearest
 from sitewheels.util.files import shipped
 from sitewheels.util.text import read_text
 
@@ -179,6 +179,8 @@ def find_recipe(site: Site, name: str) -> Recipe:
     files = {each: load(RecipeFile, each / "recipe.toml") for each in directories if (each / "recipe.toml").is_file()}
     directory = next(iter(files), None)
     own = files[directory] if directory else RecipeFile()
+    if stack := next((stack for rule in own.rules for stack in rule.stacks if stack not in site.stacks), None):
+        raise BadInput(f"{directory}/recipe.toml: there is no stack {stack!r}", hint=nearest(stack, site.stacks))
     base = next((files[each] for each in files if each != directory and each.parent == shipped("recipes")), None)
     recipe = Recipe(
         **vars(_extended(base, own) if base and own.extends else own),

@@ -42,7 +42,7 @@ def main(request: CompileRequest) -> CompileReply:
         "wheel": os.path.basename(wheels[0]),
         "crates": [list(crate) for crate in sorted({(name, version) for name, version, _, _ in compiled})],
         "libraries": copy_libraries(wheels[0], directories, os.path.join(out, "libraries")),
-        "left_out": sorted({flag for _, _, _, dropped in compiled for flag in dropped}),
+        "left_out": sorted({*compilers.left_out(work), *(flag for _, _, _, dropped in compiled for flag in dropped)}),
         "rpath": backend.rpath,
     }
 

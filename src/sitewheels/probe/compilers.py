@@ -10,12 +10,26 @@ from .protocol import BackendRequest
 
 USUAL_NAMES = {"CC": ("cc", "gcc"), "CXX": ("c++", "g++")}
 BINUTILS = ("ar", "as", "ld", "nm", "objcopy", "objdump", "ranlib", "readelf", "strip")
-# PATH is restored for compilers such as ccache, which look for the real one there. The runtime's symbols are hidden,
-# or the loader would bind them to another copy of libstdc++ in the process.
+LEFT_OUT = "left-out.txt"
+# PATH is restored for compilers such as ccache, which look for the real one there. Only `native` is dropped: a package
+# may name other instruction sets for code that it calls only where the processor has them.
 WRAPPER = """\
 PATH={path}
-case " $* " in *" -shared "*) set -- -Wl,--exclude-libs,libstdc++.a "$@";; esac
-exec {compiler} -L{runtime} "$@\""""
+case " $* " in *"=native "*)
+    for word; do
+        shift
+        case $word in
+            -march=native | -mcpu=native | -mtune=native) echo "$word" >>{left_out} ;;
+            *) set -- "$@" "$word" ;;
+        esac
+    done
+esac
+"""
+# The runtime's symbols are hidden, or the loader would bind them to another copy of libstdc++ in the process.
+STATIC_RUNTIME = """\
+case " $* " in *" -shared "*) set -- -Wl,--exclude-libs,libstdc++.a "$@" ;; esac
+set -- -L{runtime} "$@"
+"""
 
 
 def wrap(request: BackendRequest, env: dict[str, str]) -> dict[str, str]:
@@ -23,24 +37,22 @@ def wrap(request: BackendRequest, env: dict[str, str]) -> dict[str, str]:
 
     The portable stack's tools also get their usual names, or a Makefile that says `g++` would run the machine's.
     """
-    directory, static_runtime, portable = (
-        os.path.join(request["work"], "bin"),
-        request["static_runtime"],
-        request["portable"],
-    )
+    directory, portable = os.path.join(request["work"], "bin"), request["portable"]
     shutil.rmtree(directory, ignore_errors=True)
     os.mkdir(directory)
     variables = {"PATH": directory + os.pathsep + env["PATH"]}
     for variable, usual_names in USUAL_NAMES.items():
         compiler = shutil.which(env.get(variable, ""), path=env["PATH"])
-        if not compiler or not (static_runtime or portable):
+        if not compiler:
             continue
         # A bare name, because build systems split these variables at spaces.
         variables[variable] = os.path.basename(compiler)
-        script = f'exec {shlex.quote(compiler)} "$@"'
-        if static_runtime:
-            words = {"path": env["PATH"], "compiler": compiler, "runtime": static_runtime}
-            script = WRAPPER.format(**{name: shlex.quote(word) for name, word in words.items()})
+        script = WRAPPER.format(
+            path=shlex.quote(env["PATH"]), left_out=shlex.quote(os.path.join(request["work"], LEFT_OUT))
+        )
+        if request["static_runtime"]:
+            script += STATIC_RUNTIME.format(runtime=shlex.quote(request["static_runtime"]))
+        script += f'exec {shlex.quote(compiler)} "$@"'
         for name in (variables[variable], *usual_names) if portable else (variables[variable],):
             write_script(os.path.join(directory, name), script)
     if portable:
@@ -50,6 +62,15 @@ def wrap(request: BackendRequest, env: dict[str, str]) -> dict[str, str]:
         for name in BINUTILS:
             os.symlink(os.environ["CC"].rpartition("-")[0] + "-" + name, os.path.join(directory, name))
     return variables
+
+
+def left_out(work: str) -> list[str]:
+    """Return the flags that the wrappers have dropped in a build directory."""
+    try:
+        with open(os.path.join(work, LEFT_OUT), encoding="ascii") as file:
+            return file.read().split()
+    except FileNotFoundError:
+        return []
 
 
 def write_script(path: str, text: str) -> None:

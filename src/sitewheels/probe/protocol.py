@@ -107,7 +107,7 @@ class CompileReply(TypedDict):
     wheel: str
     crates: list[list[str]]  # the name and version of each crate that went into the wheel
     libraries: dict[str, str]  # the directory of each library that the wheel needs, by soname
-    left_out: list[str]  # the package's flags for rustc that would have chosen a processor
+    left_out: list[str]  # the package's flags that would have chosen a processor
     rpath: list[str]  # the recipe's, expanded
 
 

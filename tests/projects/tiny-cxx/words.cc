@@ -5,6 +5,10 @@
 #include <stdexcept>
 #include <string>
 
+#ifdef __SSE3__
+#error "this is for any x86-64 processor"
+#endif
+
 static PyObject *count(PyObject *, PyObject *text) {
     try {
         std::istringstream stream(PyUnicode_AsUTF8(text));

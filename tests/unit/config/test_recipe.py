@@ -13,7 +13,7 @@ from sitewheels.config.site import load_site
 from sitewheels.fetch.source import fetch_source
 from sitewheels.util.errors import BadInput
 
-RULE = '[[rules]]\nwhy = "ours"\nstacks = ["el7"]\nmodules = "openssl/3"\n'
+RULE = '[[rules]]\nwhy = "ours"\nstacks = ["host"]\nmodules = "openssl/3"\n'
 
 
 def tokenizers(text=None):
@@ -26,7 +26,7 @@ def test_one_that_extends_adds_its_rules_last():
     shipped, extended = tokenizers(), tokenizers(f'extends = true\ndefault = "0.20.3"\n{RULE}')
     assert extended.rules[:-1] == shipped.rules
     assert (extended.default, extended.train, extended.sha256) == ("0.20.3", shipped.train, shipped.sha256)
-    assert [extended.rules_for(None, stack=name)[-1:] for name in ("el7", "host")] == [[extended.rules[-1]], []]
+    assert [extended.rules_for(None, stack=name)[-1:] for name in ("host", "portable")] == [[extended.rules[-1]], []]
     assert not extended.dropped
 
 
@@ -40,6 +40,11 @@ def test_one_that_replaces_keeps_the_hashes_and_is_told_once(capsys):
     assert said.count("extends = true") == 1
     assert all(rule.why in said for rule in shipped.rules)
     assert not tokenizers(f"extends = false\n{RULE}").dropped
+
+
+def test_a_rule_for_a_misspelt_stack_is_not_ignored():
+    with pytest.raises(BadInput, match="there is no stack 'hots'"):
+        tokenizers(RULE.replace("host", "hots"))
 
 
 def test_a_sites_own_source_is_not_held_to_the_sdists_hash():
