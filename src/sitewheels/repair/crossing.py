@@ -35,6 +35,6 @@ def crossing_warnings(binaries: Binaries) -> Iterator[Finding]:
             unsafe = tuple(sorted(filter(UNSHARED_TYPES.search, called)))
             detail = f"has a private libstdc++, and calls C++ in {', '.join(sorted(libraries))}, which must have it too"
             if unsafe:
-                detail += "; these pass streams, locales or old strings, and can crash otherwise:"
+                detail += "; otherwise these can crash or go wrong:"
             hint = "Repair that library's wheel for the same targets, or give both one runtime with `--rpath DIR`."
             yield Finding(RUNTIME, "warning", detail, hint, file=name, symbols=unsafe)
