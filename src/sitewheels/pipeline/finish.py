@@ -9,6 +9,7 @@ from sitewheels.compile.inputs import Inputs
 from sitewheels.compile.provenance import add_label, make_sbom
 from sitewheels.compile.stage import Compiled
 from sitewheels.config.context import Context
+from sitewheels.pipeline.unrepaired import has_work, lowered_from
 from sitewheels.platform.glibc import ANY_GLIBC
 from sitewheels.platform.platform import Platform
 from sitewheels.repair.loader import Loader
@@ -68,10 +69,11 @@ def _repaired(
         with ui.step(f"repair {wheel}"), context.cache.scratch("label") as work:
             labelled = Wheel(add_label(wheel.path, settings.label, work, sbom))
             done = repair_wheel(context, labelled, list(map(Loader.of_platform, platforms)), directory, options)
-            save_record(done.wheel, replace(record, sha256=sha256_of(done.wheel), glibc=done.glibc, repairs=done.edits))
+            made = replace(record, sha256=sha256_of(done.wheel), glibc=done.glibc, repairs=done.edits)
+            save_record(done.wheel, replace(made, lowered_from=lowered_from(context, labelled, done)))
 
     on_any_node = [platform.on_any_node() for platform in platforms]
-    key = key_of(wheel.sha256, record, settings.label, settings.exclude, options, on_any_node)
+    key = key_of(wheel.sha256, record, settings.label, settings.exclude, options, on_any_node, has_work(context, wheel))
     (repaired,) = context.cache.entry(REPAIRED, f"{wheel.name.project}-{key}", make).glob("*.whl")
     return repaired
 

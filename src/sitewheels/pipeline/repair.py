@@ -6,6 +6,7 @@ from pathlib import Path
 
 from sitewheels.config.context import Context
 from sitewheels.environments.targets import open_target
+from sitewheels.pipeline.unrepaired import lowered_from
 from sitewheels.platform.glibc import GlibcVersion
 from sitewheels.platform.python import PythonVersion
 from sitewheels.repair.audit import Verdict, audit
@@ -82,11 +83,12 @@ def repair_wheels(
                     wheel if wheel.cpu_in_sbom.can_run(wheel.cpu) else Wheel(copy_with_cpu(wheel.path, wheel.cpu, work))
                 )
                 repaired = repair_wheel(context, marked, loaders.for_wheel(wheel), out, options)
+                unrepaired = wheel.record.lowered_from or lowered_from(context, marked, repaired)
         except Refused as refusal:
             ui.report(refusal)
             outcomes[wheel.path] = refusal
         else:
-            _carry_record_over(wheel, repaired)
+            _carry_record_over(wheel, repaired, unrepaired)
             outcomes[wheel.path] = repaired
     return outcomes
 
@@ -100,7 +102,7 @@ def _refuse_name_clashes(wheels: Sequence[Wheel]) -> None:
             raise BadInput(f"{other} and {wheel.path} could get the same name", hint=hint)
 
 
-def _carry_record_over(original: Wheel, repaired: Repaired) -> None:
+def _carry_record_over(original: Wheel, repaired: Repaired, unrepaired_sha256: str) -> None:
     """Give the repaired wheel the original's provenance. Results belong to exact bytes, so new bytes get none."""
     earlier, present = original.record, load_record(repaired.wheel)
     same_bytes = earlier.sha256 == present.sha256
@@ -111,6 +113,7 @@ def _carry_record_over(original: Wheel, repaired: Repaired) -> None:
         source=earlier.source or Provenance(original.path.name, earlier.sha256),
         glibc=repaired.glibc,
         repairs=(*earlier.repairs, *repaired.edits),
+        lowered_from=unrepaired_sha256,
         results=present.results or (earlier.results if same_bytes else ()),
     )
     save_record(repaired.wheel, record)

@@ -35,6 +35,7 @@ class Repaired:
     wheel: Path
     edits: tuple[str, ...]
     glibc: GlibcVersion | None  # the oldest that its ELF files allow; None if it has none
+    lowered: bool  # it calls other code of glibc or of GCC's libraries than before
 
 
 def prepare(context: Context) -> None:
@@ -85,7 +86,8 @@ def repair_wheel(
         remaining += crossing_warnings(binaries)
         if remaining:
             ui.warn("\n".join(describe_findings(dict.fromkeys(remaining))))
-        return Repaired(_deliver(repaired, out, wheel.path), tuple(unpacked.edits), binaries.glibc_floor)
+        final = _deliver(repaired, out, wheel.path)
+        return Repaired(final, tuple(unpacked.edits), binaries.glibc_floor, unpacked.lowered)
 
 
 def _with_stack_libraries(loaders: Iterable[Loader], options: RepairOptions) -> list[Loader]:

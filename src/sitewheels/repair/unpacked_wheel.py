@@ -54,6 +54,7 @@ class UnpackedWheel:
         self.original = self.binaries = self._on_disk = read_unpacked_binaries(wheel, self.tree)
         self.linked = linked_glibc(parse_name(wheel.name).platform_tags, self.original, options.linked_glibc)
         self.edits: list[str] = []
+        self.lowered = False
         self._left_in_place = self._libraries_left_in_place()
         # No RPATH leads to system libraries: each node is expected to have its own.
         systems_own = [
@@ -153,6 +154,7 @@ class UnpackedWheel:
                 raise Refused(f"could not lower {name} in {self.wheel.name}", why=str(error)) from error
             self.edits += [f"{name}: {edit}" for edit in plan.edits()]
             self.edits += [f"{name}: linked to {Path(copy).name}" for copy in copies[name]]
+        self.lowered = any(copies.values()) or any(plan.changes for plan in plans.values())
         if any(copies.values()):
             add_notices(self.tree, runtime.runtime_directory(self.context))
         if self.edits:

@@ -2,12 +2,14 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
+from pathlib import Path
 
 from packaging.requirements import Requirement
 
 from sitewheels.environments.targets import open_target
 from sitewheels.platform.platform import Platform
 from sitewheels.platform.python import PythonVersion
+from sitewheels.smoke import comparison
 from sitewheels.smoke.checks import now
 from sitewheels.smoke.dependencies import installed_dependencies
 from sitewheels.smoke.evidence import Evidence, tokenizer_digest
@@ -58,6 +60,8 @@ class Tester:
         if waiting := [place for place in places if len(results[place]) < len(wheels)]:
             with context.cache.scratch("smoke") as directory:
                 run = set_up(context, suites, self.options, self.auditor, directory)
+                problems = self._run_unrepaired(run, waiting, directory / "results")
+                run = comparison.with_comparisons(run, directory / "results", problems)
 
                 def test_at(place: Place) -> Results:
                     return self._run_job(run, place, [wheel for wheel in wheels if wheel not in results[place]])
@@ -65,6 +69,25 @@ class Tester:
                 for place, found in zip(waiting, in_parallel(test_at, waiting), strict=True):
                     results[place] |= {wheel: self._stamped(wheel, each, installed) for wheel, each in found.items()}
         return {wheel: [results[place][wheel] for place in places] for wheel in wheels}
+
+    def _run_unrepaired(self, run: SmokeRun, places: Sequence[Place], results: Path) -> dict[str, str]:
+        """Save under `results` what the lowered wheels gave before their repair. Return any problem, by project."""
+        context = self.evidence.context
+        found = {wheel: comparison.find_unrepaired(context, wheel) for wheel in comparison.comparable(run)}
+        gone = "the cache does not have the unrepaired wheel; repair that again to compare"
+        problems: dict[str, str] = {wheel.name.project: gone for wheel, original in found.items() if not original}
+        if not (originals := list(filter(None, found.values()))):
+            return problems
+        suites = {found.get(wheel) or wheel: self.evidence.suite(wheel.name.project) for wheel in run.checks}
+        neighbours = (path for wheel in found for path in sorted(wheel.path.parent.glob("*.whl")))
+        tester = replace(self, options=replace(self.options, companions=(*self.options.companions, *neighbours)))
+        targets = list(dict.fromkeys([*(name for name, _ in places), *context.site.required_targets]))
+        pythons = list(dict.fromkeys(python for _, python in places))
+        with context.cache.scratch("unrepaired") as directory:
+            before = set_up(context, suites, self.options, self.auditor, directory)
+            return problems | comparison.save_results(
+                context, before, originals, targets, pythons, results, tester._run_job
+            )
 
     def _known_results(self, wheels: Sequence[Wheel], place: Place, installed: str) -> Results:
         """Return the results that need no job."""

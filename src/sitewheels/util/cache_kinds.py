@@ -29,6 +29,7 @@ COMPAT = CacheKind(
     "compat", "the compatibility library for old glibcs", ("repair/compat", "repair/compat_library.py", *_LOWERING_CODE)
 )
 RUNTIME = CacheKind("runtime", "private copies of GCC's runtime libraries", ("repair/runtime.py", *_LOWERING_CODE))
+UNREPAIRED = CacheKind("unrepaired", "wheels as they were before lowering, to compare results with")
 LOGS = CacheKind("logs", "full logs")
 WORK = CacheKind("work", "scratch directories of runs that were killed")
 COUNTS = CacheKind("counts", "what PGO workloads measured", _COMPILE_CODE)
@@ -65,7 +66,7 @@ IMAGES = CacheKind(
 APPTAINER = CacheKind("apptainer", "Apptainer's own cache", needs_network=True, pruned_whole=True)
 
 PRUNABLE_KINDS = (
-    *(BUILDS, COMPILED, ANSWERS, REPAIRED, COMPAT, RUNTIME, LOGS, WORK, COUNTS, CHECKED, FACTS),
+    *(BUILDS, COMPILED, ANSWERS, REPAIRED, UNREPAIRED, COMPAT, RUNTIME, LOGS, WORK, COUNTS, CHECKED, FACTS),
     *(DOWNLOADS, SOURCES, PREPARED, BACKENDS, CARGO, PREFIXES, CONDA, IMAGES, APPTAINER),
 )
 

@@ -105,6 +105,7 @@ class Record:
     repairs: tuple[str, ...] = ()
     results: tuple[Result, ...] = ()
     required_targets: tuple[str, ...] = ()  # of the site file under which it was last tested
+    lowered_from: str = ""  # the sha256 of the unrepaired wheel, if its symbols were rebound
 
     @property
     def passed_on(self) -> tuple[str, ...]:

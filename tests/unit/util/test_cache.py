@@ -10,7 +10,7 @@ from sitewheels.util.cache_kinds import CacheKind
 from sitewheels.util.files import code_key
 
 KINDS = [each for each in vars(cache_kinds).values() if isinstance(each, CacheKind)]
-STORED_AS_RECEIVED = {"downloads", "cargo", "conda", "apptainer", "pins", "logs", "work", "locks"}
+STORED_AS_RECEIVED = {"downloads", "cargo", "conda", "apptainer", "pins", "logs", "work", "locks", "unrepaired"}
 
 
 @pytest.mark.parametrize("name", ["moved.py", "compile/moved"])

@@ -91,6 +91,34 @@ def run_script(path: str) -> None:
             raise
 
 
+def save_work(directory: str) -> None:
+    """Keep the results of `work` for `compare_work`, which runs on another target."""
+    import pickle
+
+    from ..facts import node, python_version
+
+    place = f"{node()} ({os.confstr('CS_GNU_LIBC_VERSION')})"
+    results = pickle.dumps((place, [work(number) for number in range(ROUNDS)]))
+    os.makedirs(directory, exist_ok=True)
+    with open(os.path.join(directory, python_version()), "wb") as file:
+        file.write(results)
+
+
+def compare_work(directory: str, reason_if_absent: str) -> str:
+    import pickle
+
+    from ..facts import python_version
+
+    saved = os.path.join(directory, python_version())
+    if not os.path.exists(saved):
+        raise kit.SkipTest(reason_if_absent)
+    results = [work(number) for number in range(ROUNDS)]
+    with open(saved, "rb") as file:
+        place, expected = pickle.load(file)
+    kit.same(f"work against the unrepaired wheel's on {place}", results, expected)
+    return f"as on {place}"
+
+
 def import_all() -> list[Any]:
     """Import the wheel's modules. An optional extension that lacks a part of the system is left out, with a warning."""
     modules = []
