@@ -68,7 +68,7 @@ def install_backend(
 
     declared = declared_build_requirements(source, rules, stack)
     backend = install(declared)
-    if source.project.backend == "maturin":  # it asks only for a Rust of its own
+    if not _may_ask_for_more(source, rules):
         return backend
     dynamic = [str(each) for each in declared_requirements(backend.ask("requires")["requires"])]
     return backend if set(dynamic) <= set(declared) else install([*declared, *dynamic])
@@ -120,6 +120,19 @@ def with_metadata(context: Context, source: Source, rules: tuple[Rule, ...], sta
         unknown=frozenset(),
     )
     return with_project(context, source, project)
+
+
+def _may_ask_for_more(source: Source, rules: Sequence[Rule]) -> bool:
+    """Return whether the backend could name more build requirements. Asking it may mean a wait in a queue."""
+    project = source.project
+    if project.backend == "maturin":  # it asks only for a Rust of its own
+        return False
+    if not project.backend.startswith("setuptools.") or any(
+        rule.pre_build or rule.edits or rule.patches for rule in rules
+    ):
+        return True
+    script, settings = (source.root / project.subdirectory / name for name in ("setup.py", "setup.cfg"))
+    return script.exists() or (settings.is_file() and bool(re.search(rb"setup.requires", settings.read_bytes())))
 
 
 def _raw_wheel(context: Context, source: Source, stack: Stack, needed_by: tuple[str, ...]) -> Path:
