@@ -207,7 +207,8 @@ class Cache:
     def _write_receipt(self, entry: Path) -> None:
         file = receipt(self.root, entry)
         file.parent.mkdir(parents=True, exist_ok=True)
-        file.touch()
+        if not file.exists() or os.access(file, os.W_OK):  # another user's says the same
+            file.touch()
 
     def _created(self, kind: CacheKind) -> Path:
         directory = self.directory(kind)

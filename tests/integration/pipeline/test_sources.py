@@ -1,6 +1,7 @@
 """Sources as pip spells them: git, archive URLs, wheel URLs and local wheels."""
 
 import json
+import os
 import shutil
 import zipfile
 from pathlib import Path
@@ -9,8 +10,11 @@ import pytest
 from support import command, sitewheels
 from support.git import commit, git
 from support.index import QUICK, make_project, module_wheel, write_recipe
+from support.wheels import write
 
 from sitewheels.util.files import sha256_of
+
+SHARED_CACHE = Path(os.environ["SITEWHEELS_CACHE"])
 
 
 def built():
@@ -129,6 +133,17 @@ def test_what_cannot_be_fetched_is_named_and_stops_no_other(index):
     for words in ("no tag or branch v2", "no commit abcdef12", "subdirectories are: python", "is the project toy"):
         assert words in said
     assert built() == ["fine-1.0+site"]
+
+
+@pytest.mark.network
+def test_conda_forges_git_stands_in_for_centos_7s(index):
+    _, url = repository(index, hook="assert subprocess.check_output(['git', 'describe']) == b'v1.0\\n'")
+    write("old/git", '#!/bin/sh\n[ "$1" = --version ] && echo git version 1.8.3.1\n')
+    Path("old/git").chmod(0o755)
+    Path("cache").mkdir()
+    Path("cache/conda").symlink_to(SHARED_CACHE / "conda")
+    sitewheels("build", f"{url}@v1.0", *QUICK, env={"PATH": f"{Path('old').absolute()}:{os.environ['PATH']}"})
+    assert built() == ["toy-1.0+site"]
 
 
 def test_lock_pins_a_recipes_commit(index):
