@@ -2,6 +2,7 @@
 
 import copy
 import pickle
+import tempfile
 import threading
 
 import tokenizers
@@ -127,11 +128,21 @@ def check_training():
         tokenizer = tokenizers.Tokenizer(model())
         tokenizer.pre_tokenizer = tokenizers.pre_tokenizers.Metaspace()
         tokenizer.decoder = tokenizers.decoders.Metaspace()
-        tokenizer.train_from_iterator(TEXTS[:5] * 3, trainer(vocab_size=200, show_progress=False))
+        _train(tokenizer, TEXTS[:5] * 3, trainer(vocab_size=200, show_progress=False))
         ids = tokenizer.encode(TEXTS[0]).ids
         kit.same(f"text through a trained {model.__name__} and back", tokenizer.decode(ids), TEXTS[0])
         if len(ids) >= len(TEXTS[0]):
             raise kit.Failed(f"a trained {model.__name__} learnt no piece longer than a letter")
+
+
+def _train(tokenizer, texts, trainer):
+    if hasattr(tokenizer, "train_from_iterator"):
+        tokenizer.train_from_iterator(texts, trainer)
+        return
+    with tempfile.NamedTemporaryFile("w", encoding="utf-8") as file:  # 0.9 trains only on files
+        file.write("\n".join(texts))
+        file.flush()
+        tokenizer.train(trainer, [file.name])
 
 
 def _reconfigure_and_encode(tokenizer, length):
