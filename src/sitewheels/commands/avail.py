@@ -15,6 +15,7 @@ from sitewheels.platform.cpu import CpuLevel
 from sitewheels.platform.python import PythonVersion
 from sitewheels.util import ui
 from sitewheels.util.errors import BadInput
+from sitewheels.wheelhouse.components import CrateSelector
 from sitewheels.wheelhouse.layout import View, existing_wheelhouse
 from sitewheels.wheelhouse.selection import Filters, Selector, parse_selector, select
 
@@ -33,6 +34,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     for what, meaning in (("versions", "version and build"), ("pythons", "Python"), ("archs", "CPU level and layer")):
         parser.add_argument(f"--all-{what}", f"--all_{what}", action="store_true", help=f"every {meaning}")
     parser.add_argument("--all", action="store_true", help="all three of those")
+    meaning = "every version and build that holds this crate, such as pyo3 or 'pyo3<0.24.1'; repeat it for more"
+    parser.add_argument("--crate", action="append", default=[], metavar="CRATE", help=meaning)
     parser.add_argument("--yanked", action="store_true", help="yanked wheels too, with the reason")
     parser.add_argument("--column", nargs="+", choices=COLUMNS, metavar="NAME", help="from: %(choices)s")
     parser.add_argument("--raw", action="store_true", help="print file names alone")
@@ -73,7 +76,7 @@ def _selectors(args: argparse.Namespace) -> list[Selector]:
 
 
 def _filters(args: argparse.Namespace, context: Context) -> Filters:
-    all_versions = args.all or args.all_versions
+    all_versions = args.all or args.all_versions or bool(args.crate)
     return Filters(
         view=None if args.all or args.all_archs else View(context.site.settings.layer, CpuLevel.running()),
         archs=[part for text in args.arch for part in text.split(",")],
@@ -81,6 +84,7 @@ def _filters(args: argparse.Namespace, context: Context) -> Filters:
         yanked=args.yanked,
         old_releases=all_versions or bool(args.version),
         old_builds=all_versions,
+        crates=list(map(CrateSelector.parse, args.crate)),
     )
 
 

@@ -197,6 +197,26 @@ class ImageDocument(TypedDict):
     sif: Path | None
 
 
+class AuditHit(TypedDict):
+    advisory: str
+    aliases: Sequence[str]
+    summary: str
+    purl: str
+    status: str
+    reason: str
+    fixed: str | None
+    wheels: list[str]
+    cure: str
+
+
+class AuditDocument(TypedDict):
+    wheelhouse: Path
+    advisories: int
+    audited: int
+    hits: list[AuditHit]
+    unknown: list[str]
+
+
 class DoctorFinding(TypedDict):
     subject: str
     name: str

@@ -121,10 +121,21 @@ class Settings:
 
 
 @dataclass(frozen=True)
+class AuditSettings:
+    accepted: dict[str, str] = setting("Advisories that do not fail `audit`: the reason for each, by id or alias.", {})
+
+    def __post_init__(self) -> None:
+        for advisory, reason in self.accepted.items():
+            if not reason:
+                raise BadInput(f"{advisory} is accepted with no reason", hint="Say why it does no harm here.")
+
+
+@dataclass(frozen=True)
 class SiteFile:
     site: Settings = setting("Settings for the whole site.", Settings())
     stacks: dict[str, StackConfig] = setting("Environments that compile.", {})
     targets: dict[str, TargetConfig] = setting("Environments that run wheels.", {})
+    audit: AuditSettings = setting("Settings for `audit`.", AuditSettings())
 
 
 @dataclass(frozen=True)
@@ -137,6 +148,7 @@ class Site:
     stacks: dict[str, StackConfig]
     targets: dict[str, TargetConfig]
     required_targets: tuple[str, ...]
+    audit: AuditSettings
 
     @property
     def directory(self) -> Path:
@@ -181,6 +193,7 @@ def load_site(file: Path | None) -> Site:
         stacks={"portable": StackConfig(base="portable"), "host": StackConfig(), **written.stacks},
         targets={"here": TargetConfig(base="here"), "glibc217": TargetConfig(base="glibc217"), **written.targets},
         required_targets=written.site.targets or tuple(written.targets) or BUILT_IN_TARGETS,
+        audit=written.audit,
     )
     _known("stack", [site.settings.stack], site.stacks, f"{path}: site.stack: ")
     _known("target", site.required_targets, site.targets, f"{path}: site.targets: ")

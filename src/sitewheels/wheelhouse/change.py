@@ -32,9 +32,13 @@ class Change:
     def read(self, path: Path) -> bytes | None:
         """Return a file's content as it will be after the commit, or None if it does not exist."""
         try:
-            return self._unwritten.get(path) or (self._staged.get(path) or path).read_bytes()
+            return self._unwritten.get(path) or self.readable(path).read_bytes()
         except FileNotFoundError:
             return None
+
+    def readable(self, path: Path) -> Path:
+        """Return where a file can be read before the commit."""
+        return self._staged.get(path) or path
 
     def exists(self, path: Path) -> bool:
         """Return whether a file will exist after the commit."""

@@ -12,6 +12,7 @@ from sitewheels.platform.python import PythonVersion
 from sitewheels.util.errors import BadInput, nearest
 from sitewheels.wheel.compatibility import fits_python
 from sitewheels.wheel.name import parse_name
+from sitewheels.wheelhouse.components import CrateSelector, holding_crates
 from sitewheels.wheelhouse.entries import Entry, flat_wheels, listed_entries
 from sitewheels.wheelhouse.layout import (
     DIRECTORY_LEVELS,
@@ -72,6 +73,7 @@ class Filters:
     yanked: bool = False
     old_releases: bool = False
     old_builds: bool = False
+    crates: Sequence[CrateSelector] = ()  # of which a wheel must hold one
 
 
 @dataclass(frozen=True)
@@ -87,6 +89,8 @@ def select(wheelhouse: Wheelhouse, selectors: Iterable[Selector], filters: Filte
     not_found, filtered_out = [], False
     for selector in selectors:
         found = find(wheelhouse, selector)
+        if filters.crates:
+            found = holding_crates(wheelhouse, found, filters.crates)
         shown = _apply(filters, found)
         by_path |= {entry.path: entry for entry in shown}
         if not shown:

@@ -14,6 +14,7 @@ from sitewheels.util.files import sha256_of
 from sitewheels.wheel.wheel import Wheel
 from sitewheels.wheelhouse import pages
 from sitewheels.wheelhouse.change import Change
+from sitewheels.wheelhouse.components import write_index
 from sitewheels.wheelhouse.entries import Entry, event, list_file
 from sitewheels.wheelhouse.layout import FORMAT, PAGES, Wheelhouse
 from sitewheels.wheelhouse.ranking import with_aliases
@@ -92,6 +93,7 @@ def reindex(
             _link_names(change, wheelhouse, entry)
     ordered = [each for release in sorted(by_release) for each in sorted(by_release[release], key=lambda one: one.path)]
     pages.write_project(change, wheelhouse, project, ordered)
+    write_index(change, wheelhouse, project, ordered)
     change.write_json(
         list_file(wheelhouse, project), {"format": FORMAT, "wheels": [each.to_document() for each in ordered]}
     )

@@ -11,7 +11,7 @@ import zipfile
 from pathlib import Path
 
 import pytest
-from support import PROJECTS, sitewheels
+from support import PROJECTS, ROOT, sitewheels
 from support.elf import readelf
 
 from sitewheels.config.context import open_context
@@ -71,6 +71,25 @@ def test_setuptools_rust_reuses_crates_for_the_next_python():
     assert "Compiling pyo3-ffi" in log.read_text()
     assert "Compiling syn" not in log.read_text()
     assert "tiny_setuptools.cpython-38-x86_64-linux-gnu.so" in zipfile.ZipFile(second["wheel"]).namelist()
+
+
+def test_lock_raises_a_named_crate_and_no_other():
+    def locked(*words):
+        (lock,) = sitewheels("lock", "tokenizers==0.10.3", *words, "--json").json["written"]
+        return crates_in(Path(lock))
+
+    def crates_in(lock):
+        return {(each["name"], each["version"]) for each in tomllib.loads(lock.read_text())["package"]}
+
+    shipped_crates = crates_in(ROOT / "recipes/tokenizers/locks/0.10.3.lock")
+    first = locked("--raise", "smallvec@1.9.0")
+    assert first ^ shipped_crates == {("smallvec", "1.8.0"), ("smallvec", "1.9.0")}
+    assert locked("--raise", "smallvec@1.7.0") == first, "never lowered"
+    assert {name for name, _ in locked("--raise", "either") - first} == {"either"}
+    kept = Path("recipes/tokenizers/locks/0.10.3.lock").read_text()
+    assert "Did you mean 'regex'" in sitewheels("lock", "tokenizers==0.10.3", "--raise", "regx", expect=2).err
+    assert "could not raise pyo3" in sitewheels("lock", "tokenizers==0.10.3", "--raise", "pyo3@0.24.1", expect=4).err
+    assert Path("recipes/tokenizers/locks/0.10.3.lock").read_text() == kept
 
 
 def test_lock_is_written_for_the_site_and_then_binds():
