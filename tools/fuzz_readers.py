@@ -15,7 +15,7 @@ from pathlib import Path
 import atheris
 
 with atheris.instrument_imports(include=["sitewheels", "packaging"]):
-    from sitewheels.config.requirements import read_requirements
+    from sitewheels.config.requirement_files import read_requirements
     from sitewheels.util.errors import SitewheelsError
     from sitewheels.wheel.archive import pack, read_metadata, unpack
 
@@ -67,7 +67,7 @@ def requirements_seeds() -> list[bytes]:
 
 def read_requirements_file(data: bytes) -> None:
     Path("requirements.txt").write_bytes(data)
-    read_requirements(Path("requirements.txt"))
+    read_requirements([Path("requirements.txt")])
 
 
 READERS = {"wheel": (wheel_seeds, read_wheel), "requirements": (requirements_seeds, read_requirements_file)}

@@ -53,7 +53,7 @@ def record_results(wheel, results, cpu="generic"):
 
 def put(*wheels, root="wheelhouse", site=None):
     """Publish without starting Python again."""
-    return publish_wheels(open_context(site), Path(root), wheels)
+    return publish_wheels(open_context(site), Path(root), wheels).wheels
 
 
 def clean_environment(**more):

@@ -45,9 +45,10 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace, context: Context) -> Outcome:
     wheelhouse = existing_wheelhouse(args.wheelhouse or context.site.wheelhouse)
-    selection = select(wheelhouse, _selectors(args), _filters(args, context))
+    selectors, unreadable = _selectors(args)
+    selection = select(wheelhouse, selectors, _filters(args, context))
     entries = [] if args.not_available_only else selection.entries
-    not_found = list(map(str, selection.not_found))
+    not_found = [*map(str, selection.not_found), *unreadable]
     if selection.filtered_out:
         ui.note("the wheelhouse has wheels that this selection leaves out: try --all --yanked")
     document: AvailDocument = {"wheelhouse": wheelhouse.root, "wheels": [], "not_available": not_found}
@@ -62,17 +63,21 @@ def run(args: argparse.Namespace, context: Context) -> Outcome:
     return Outcome(render(entries, absent_rows, args.column, yanked=args.yanked), document)
 
 
-def _selectors(args: argparse.Namespace) -> list[Selector]:
-    texts = [*args.patterns, *args.name]
+def _selectors(args: argparse.Namespace) -> tuple[list[Selector], list[str]]:
+    """Return the selectors, and the lines of requirements files that name no package of any wheelhouse."""
+    texts, unreadable = [*args.patterns, *args.name], []
     if args.requirement:
-        from sitewheels.config.requirements import read_requirements  # slow to import, and seldom needed
+        from sitewheels.config.requirement_files import read_requirements  # slow to import, and seldom needed
 
-        read = [each for file in args.requirement for each in read_requirements(Path(file))]
-        texts += [str(each) for each in read if not isinstance(each, Path)]
+        listed = read_requirements(list(map(Path, args.requirement)))
+        texts += map(str, listed.constrained())
+        unreadable = [each.text for each in listed.unserved]
+        for each in listed.unserved:
+            ui.warn(each.error.what)
     elif not texts:
         texts = ["*"]
     pin = parse_selector(f"any=={args.version}").versions if args.version else ""
-    return [Selector(each.pattern, each.versions & pin) for each in map(parse_selector, texts)]
+    return [Selector(each.pattern, each.versions & pin) for each in map(parse_selector, texts)], unreadable
 
 
 def _filters(args: argparse.Namespace, context: Context) -> Filters:

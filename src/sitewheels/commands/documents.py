@@ -26,16 +26,24 @@ class BuiltWheel(TypedDict):
 
 class BuildDocument(TypedDict):
     wheels: list[BuiltWheel]
+    bundle: Path | None
 
 
 class PlannedJob(TypedDict):
     label: str
     python: str
     steps: dict[str, str]
+    package: str
+    version: str
+    action: str
+    why: str
+    note: str
+    download_bytes: int
 
 
 class PlanDocument(TypedDict):
     plan: list[PlannedJob]
+    download_bytes: int
 
 
 class FetchedJob(TypedDict):
@@ -116,7 +124,16 @@ class PublishedWheel(TypedDict):
     supersedes: Sequence[str]
 
 
+class PublishedBundle(TypedDict):
+    name: str
+    whole: bool
+    problems: Sequence[str]
+    path: str | None
+    reply: str
+
+
 class PublishDocument(TypedDict):
+    bundles: list[PublishedBundle]
     wheelhouse: Path
     dry_run: bool
     wheels: list[PublishedWheel]

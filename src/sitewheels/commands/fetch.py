@@ -2,7 +2,8 @@
 
 import argparse
 
-from sitewheels.commands.build import add_arguments, read_request
+from sitewheels.commands import options
+from sitewheels.commands.build import add_arguments, read_request, show_plan
 from sitewheels.commands.outcome import Outcome
 from sitewheels.commands.render.build import render_fetch
 from sitewheels.commands.render.plan import render_plan
@@ -14,7 +15,7 @@ __all__ = ["add_arguments", "run"]
 
 
 def run(args: argparse.Namespace, context: Context) -> Outcome:
-    request = read_request(args, context)
+    request, context = read_request(args, context), options.with_max_download(args, context)
     if args.dry_run:
-        return render_plan(dry_run(context, request))
-    return render_fetch(fetch_for_offline_build(context, request), context.cache.root)
+        return render_plan(*dry_run(context, request))
+    return render_fetch(fetch_for_offline_build(context, request, show_plan), context.cache.root)

@@ -2,8 +2,11 @@
 
 import argparse
 from collections.abc import Iterable
+from dataclasses import replace
 from pathlib import Path
 
+from sitewheels.config import values
+from sitewheels.config.context import Context
 from sitewheels.platform.python import PythonVersion
 
 
@@ -24,6 +27,17 @@ def add_out(parser: argparse.ArgumentParser) -> None:
 
 def add_offline(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--offline", action="store_true", help="use the cache alone, and name what it lacks")
+
+
+def add_max_download(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--max-download", metavar="SIZE", help="download this much unasked (default: the site's limit)")
+
+
+def with_max_download(args: argparse.Namespace, context: Context) -> Context:
+    if not args.max_download:
+        return context
+    settings = replace(context.site.settings, max_download=values.size(args.max_download))
+    return replace(context, site=replace(context.site, settings=settings))
 
 
 def add_wheelhouse(parser: argparse.ArgumentParser) -> None:

@@ -41,6 +41,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     )  # fmt: skip
     parser.add_argument("--junit", type=Path, metavar="FILE", help="also write the results as JUnit XML")
     options.add_offline(parser)
+    options.add_max_download(parser)
 
 
 def run(args: argparse.Namespace, context: Context) -> Outcome:
@@ -53,7 +54,7 @@ def run(args: argparse.Namespace, context: Context) -> Outcome:
     wheels = [open_wheel(path) for path in dict.fromkeys(args.wheels)]
     if args.junit and args.junit.is_dir():
         raise BadInput(f"--junit: {args.junit} is a directory", hint="Name a file, such as smoke.xml.")
-    tester = make_tester(context, chosen)
+    tester = make_tester(options.with_max_download(args, context), chosen)
     tried = {wheel.path: smoke_and_record(tester, wheel, targets, pythons) for wheel in wheels}
     if args.junit:
         write_text(args.junit, junit_xml(tried))

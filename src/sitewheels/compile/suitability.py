@@ -35,13 +35,13 @@ def oldest_rust(rules: Sequence[Rule]) -> Version | None:
 
 def python_refusal(source: Source, python: PythonVersion) -> str | None:
     """Return why a source cannot be built for a Python, or None if it can."""
-    if reason := _rule_refusal(source.recipe.rules_for(source.project.version), python):
+    if reason := rule_refusal(source.recipe.rules_for(source.project.version), python):
         return reason
     required = source.project.requires_python
     return None if python.satisfies(required) else f"it requires Python {required}"
 
 
-def _rule_refusal(rules: Sequence[Rule], python: PythonVersion) -> str | None:
+def rule_refusal(rules: Sequence[Rule], python: PythonVersion) -> str | None:
     for rule in rules:
         if rule.refuse or not python.satisfies(rule.python) or (python.free_threaded and not rule.free_threaded):
             return rule.why
@@ -61,7 +61,7 @@ def check_python(source: Source, python: PythonVersion) -> None:
     if fitting := fitting_pythons(source):
         hints.append(f"Use --python {fitting[-1]}: it builds for {fitting[0]} to {fitting[-1]}.")
     recipe, asked = source.recipe, source.project.version
-    others = sorted(v for v in map(Version, recipe.sha256) if not _rule_refusal(recipe.rules_for(v), python))
+    others = sorted(v for v in map(Version, recipe.sha256) if not rule_refusal(recipe.rules_for(v), python))
     if asked and others and asked not in others:
         nearest = next((version for version in others if version > asked), others[-1])
         hints.append(f"The nearest release for Python {python} is {recipe.name}=={nearest}.")

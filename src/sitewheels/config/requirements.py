@@ -1,9 +1,8 @@
-"""Requirements as people write them: on the command line, and in pip's requirements files."""
+"""One requirement, URL or path, as people write it."""
 
 import os
 import re
-from collections.abc import Iterable, Iterator
-from dataclasses import dataclass, field
+from collections.abc import Iterable
 from pathlib import Path
 from urllib.parse import unquote
 
@@ -11,11 +10,11 @@ from packaging.requirements import Requirement
 from packaging.specifiers import SpecifierSet
 from packaging.utils import canonicalize_name
 
-from sitewheels.config.locations import BareURL, Location, describe_request, shown_url
+from sitewheels.config.locations import BareURL, Location, shown_url
 from sitewheels.config.values import expand_path
 from sitewheels.util import ui
-from sitewheels.util.errors import BadInput, nearest
-from sitewheels.util.text import plain, read_text
+from sitewheels.util.errors import BadInput
+from sitewheels.util.text import plain
 from sitewheels.wheel.name import parse_name
 
 ARCHIVES = (".tar.gz", ".tgz", ".tar.bz2", ".tar.xz", ".tar", ".zip")
@@ -27,20 +26,6 @@ LOOSE_PIN = re.compile(rf"({NAME}?)(?:\s*=\s*|\s+|\s*@\s*|/|-(?=\d+\.\d))v?(\d[\
 URL_LINE = re.compile(
     rf"(?:(?P<name>{NAME})\s*@\s*)?(?P<url>(?:[A-Za-z][\w+]*://|file:)(?:[^\s;]|;(?=\S))*)(?:\s*;\s*(?P<marker>.*))?"
 )
-PIP_LIST_HEADER = re.compile(r"Package\s+Version|-{3,}\s+-{3,}")
-
-FOLLOWED = {"-r": "-r", "--requirement": "-r", "-c": "-c", "--constraint": "-c", "-e": "-e", "--editable": "-e"}
-NOT_HONOURED = {
-    "the index is the one that pip's own settings name (PIP_INDEX_URL, pip.conf)": (
-        "-i", "--index-url", "--extra-index-url", "-f", "--find-links", "--no-index", "--trusted-host",
-    ),
-    "a download is checked against the index's own hash": ("--hash", "--require-hashes"),
-    "pin a pre-release, or write --pre, to get one": ("--all-releases", "--only-final"),
-    "the recipe decides how a package is built": (
-        "--no-binary", "--only-binary", "--prefer-binary", "--use-feature", "-C", "--config-settings",
-        "--global-option", "--install-option",
-    ),
-}  # fmt: skip
 
 
 def parse_request(text: str, directory: Path | None = None) -> Requirement | Path:
@@ -64,7 +49,7 @@ def parse_request(text: str, directory: Path | None = None) -> Requirement | Pat
     if pin and not wanted.endswith(FILES):
         wanted = f"{pin[1]}=={pin[2]}"
     elif "/" in location or location.startswith((".", "~", "$")) or location.endswith((*FILES, ".txt")):
-        return _from_path(location, marker, directory)
+        return parse_path(location, marker, directory)
     wanted = wanted.replace("≥", ">=").replace("≤", "<=").replace("=>", ">=").replace("=<", "<=")
     try:
         requirement = Requirement(f"{wanted}; {marker}" if semicolon and marker else wanted)
@@ -78,111 +63,13 @@ def parse_request(text: str, directory: Path | None = None) -> Requirement | Pat
     return _public(requirement)
 
 
-def read_requirements(file: Path) -> list[Requirement | Path]:
-    """Read a requirements file and those it includes, and apply their constraints. Markers are not evaluated."""
-    reader = _RequirementsReader()
-    reader.read(Path(os.path.expanduser(file)), (), constraints=False)
-    named = [each for each in reader.wanted if isinstance(each, Requirement)]
-    for where, constraint in reader.constraints:
-        matching = [each for each in named if each.name == constraint.name]
-        if not matching:
-            reader.warn_once(where, "a constraint holds only for the packages that the requirements name")
-        for each in matching:
-            if constraint.marker and constraint.marker != each.marker:
-                hint = f"Move `{constraint}` into the requirements."
-                raise BadInput(f"{where}: a constraint cannot have a marker of its own", hint=hint)
-            if constraint.url and each.url not in (None, constraint.url):
-                raise BadInput(f"{where}: the requirements have another URL for {each.name}")
-            each.url = each.url or constraint.url
-            each.specifier = SpecifierSet() if each.url else each.specifier & constraint.specifier
-    if reader.prereleases:
-        allow_prereleases(named)
-    if not reader.wanted:
-        raise BadInput(f"{file} names no package", hint="Write one requirement a line, like tokenizers==0.10.3.")
-    return list(dict.fromkeys(reader.wanted))
-
-
 def allow_prereleases(requests: Iterable[Requirement | Path]) -> None:
     for request in requests:
         if isinstance(request, Requirement):
             request.specifier.prereleases = True
 
 
-@dataclass
-class _RequirementsReader:
-    wanted: list[Requirement | Path] = field(default_factory=list)
-    constraints: list[tuple[str, Requirement]] = field(default_factory=list)
-    warned: set[str] = field(default_factory=set)
-    prereleases: bool = False
-
-    def read(self, file: Path, parents: tuple[Path, ...], *, constraints: bool) -> None:
-        if os.path.realpath(file) in map(str, parents):
-            raise BadInput(f"{file} includes itself")
-        for number, line in _logical_lines(read_text(file)):
-            where = f"{file}:{number}"
-            try:
-                text, *options = re.split(r"(?:^|\s+)(?=--[a-z]|-[rceifC])", line)
-                asked = [parse_request(text, file.parent)] if text else []
-                for flag, value in map(_option, options):
-                    if FOLLOWED.get(flag) == "-e":
-                        is_url = URL_LINE.fullmatch(value)
-                        asked.append(
-                            parse_request(value, file.parent) if is_url else _from_path(value, "", file.parent)
-                        )
-                        shown = describe_request(asked[-1]) if is_url else value
-                        ui.warn(f"{where}: {shown} is built as an ordinary wheel, not an editable one")
-                    elif flag == "--pre":
-                        self.prereleases = True
-                    elif flag in FOLLOWED:
-                        inner = constraints or FOLLOWED[flag] == "-c"
-                        self.read(
-                            _local(value, file.parent), (*parents, Path(os.path.realpath(file))), constraints=inner
-                        )
-                    else:
-                        self.warn_once(where, f"{flag} is not used: {_why_unused(flag)}")
-                if constraints and any(isinstance(each, Path) for each in asked):
-                    raise BadInput("a constraint cannot be a path")
-            except BadInput as error:
-                raise BadInput(f"{where}: {error.what}", why=error.why, hint=error.hint) from error
-            if constraints:
-                self.constraints += [(where, each) for each in asked if isinstance(each, Requirement)]
-            else:
-                self.wanted += asked
-
-    def warn_once(self, where: str, message: str) -> None:
-        if message not in self.warned:
-            self.warned.add(message)
-            ui.warn(f"{where}: {message}")
-
-
-def _logical_lines(text: str) -> Iterator[tuple[int, str]]:
-    """Yield each line with its number, without comments, and with continuation lines joined."""
-    pending, first = "", 1
-    for number, line in enumerate([*text.split("\n"), ""], 1):
-        line = re.sub(r"(^|\s)#.*", "", plain(line)).rstrip()
-        pending += line.removesuffix("\\")
-        if not line.endswith("\\"):
-            if pending.strip() and not PIP_LIST_HEADER.fullmatch(pending.strip()):
-                yield first, re.sub(r"\$\{(\w+)\}", lambda name: os.environ.get(name[1], name[0]), pending.strip())
-            pending, first = "", number + 1
-
-
-def _option(text: str) -> tuple[str, str]:
-    flag = text[:2] if text[1] != "-" else re.split(r"[=\s]", text)[0]
-    value = text.removeprefix(flag).removeprefix("=").strip().strip("\"'")
-    if flag in FOLLOWED and not value:
-        raise BadInput(f"{flag} needs a path")
-    return flag, value
-
-
-def _why_unused(flag: str) -> str:
-    reasons = {each: reason for reason, flags in NOT_HONOURED.items() for each in flags}
-    if flag not in reasons:
-        raise BadInput(f"unknown option {flag}", hint=nearest(flag, [*FOLLOWED, *reasons, "--pre"]))
-    return reasons[flag]
-
-
-def _local(location: str, directory: Path) -> Path:
+def local_path(location: str, directory: Path) -> Path:
     if "\0" in unquote(location):
         raise BadInput("a path cannot hold a zero byte")
     if location.startswith("file:"):
@@ -193,18 +80,18 @@ def _local(location: str, directory: Path) -> Path:
     return expand_path(location, directory)
 
 
-def _from_path(location: str, marker: str, directory: Path) -> Requirement | Path:
+def parse_path(location: str, marker: str, directory: Path) -> Requirement | Path:
     name, extras = location, ""
     if found := re.fullmatch(r"(.+)(\[[\w, .-]*\])", location):
         name, extras = found.groups()
-    path = _local(name, directory)
+    path = local_path(name, directory)
     source = _source(path)
     return _direct("", path.as_uri(), extras, marker) if extras or marker else source
 
 
 def _from_url(name: str, url: str, marker: str, directory: Path) -> Requirement | Path:
     if url.startswith("file:"):
-        path, fragment = _local(url, directory), url.partition("#")[2]
+        path, fragment = local_path(url, directory), url.partition("#")[2]
         source = _source(path)
         if isinstance(source, Path) and not (fragment or marker or "[" in name):
             return source
@@ -244,7 +131,7 @@ def _source(path: Path) -> Requirement | Path:
 
 def _public(requirement: Requirement) -> Requirement:
     """Normalise a requirement's name and remove a local version label, as in `0.10.3+site`, which no index has."""
-    public = SpecifierSet(re.sub(r"(==[^,+]+)\+[\w.-]+", r"\1", str(requirement.specifier)))
+    public = SpecifierSet(re.sub(r"(==[^,+=]+)\+[\w.-]+", r"\1", str(requirement.specifier)))
     if public != requirement.specifier:
         ui.note(f"reading {requirement.name}{requirement.specifier} as {public}: the label is the site's to add")
     requirement.name, requirement.specifier = canonicalize_name(requirement.name), public

@@ -106,6 +106,9 @@ class Settings:
     )
     python: tuple[PythonVersion, ...] = setting("The Python versions to build for by default.", (), split=values.words)
     cache: Path | None = setting("The cache; compute nodes must see it. SITEWHEELS_CACHE comes first.", None)
+    max_download: str = setting(
+        "The most that one command downloads from the index unasked.", "1 GB", clean=values.size
+    )
     conda_channel: str = setting("conda-forge, or the URL of the site's mirror of it.", "conda-forge")
     exclude: tuple[str, ...] = setting(
         "Libraries never to copy into a wheel, as patterns, beyond MPI and CUDA.", (), split=values.words

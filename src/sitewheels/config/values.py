@@ -52,6 +52,18 @@ def positive(number: int) -> int:
     return number
 
 
+def byte_count(text: str) -> int:
+    """Parse a size such as `500 MB` or `2G`."""
+    if not (found := re.fullmatch(r"(\d+(?:\.\d+)?)\s*([KMGT])(?:I?B)?", text.strip().upper())):
+        raise BadInput(f"{text!r} is not a size", hint='Write it like "500 MB" or "2 GB".')
+    return int(float(found[1]) * 1000.0 ** ("KMGT".index(found[2]) + 1))
+
+
+def size(text: str) -> str:
+    byte_count(text)
+    return text
+
+
 def job_memory(text: str) -> str:
     """Normalise an amount of memory such as `8 GB`, `8gb` or `1.5G` to a whole number and one letter."""
     found = re.fullmatch(r"(\d+(?:\.\d+)?)\s*(?:([KMGT])(?:I?B)?)?", text.upper())

@@ -45,6 +45,11 @@ class Target:
         write_json(cached, facts)
         return Platform.from_facts(facts)
 
+    def last_platform(self) -> Platform | None:
+        """Return what the target said when it was last asked, however long ago."""
+        cached = self.environment.cache.path(FACTS, self.key)
+        return Platform.from_facts(json.loads(cached.read_bytes())) if cached.exists() else None
+
 
 def open_target(context: Context, name: str, python: PythonVersion, modules: Iterable[str] = ()) -> Target:
     """Return a site's target, with this Python if it can choose one. Its platform says which Python it really has.

@@ -1,6 +1,7 @@
 """Direct references: projects that come from a URL or a path, and never from an index."""
 
 from collections.abc import Callable, Sequence
+from copy import copy
 from dataclasses import replace
 from pathlib import Path
 
@@ -39,7 +40,7 @@ class DirectReferences:
         if isinstance(request, Requirement) and request.url:
             file = self._fetch_url(request)
         else:
-            file = self._source_file(fetch_source(self._context, request))
+            file = self.file_of(fetch_source(self._context, request))
         self._by_project.setdefault(file.project, file)
         return file
 
@@ -71,7 +72,7 @@ class DirectReferences:
             if location.is_wheel:
                 self._by_location[place] = self._wheel_file(location)
             else:
-                self._by_location[place] = self._source_file(fetch_source(self._context, requirement))
+                self._by_location[place] = self.file_of(fetch_source(self._context, requirement))
         file = self._by_location[place]
         is_known = file.is_wheel or "name" not in self.sources[file].project.unknown
         if is_known and not isinstance(requirement, BareURL) and file.project != canonicalize_name(requirement.name):
@@ -85,7 +86,13 @@ class DirectReferences:
         requires_python = read_metadata(path).requires_python
         return replace(named, path=path, requires_python=requires_python, url="" if location.path else str(location))
 
-    def _source_file(self, source: Source) -> IndexFile:
+    def preferring(self, file: IndexFile) -> "DirectReferences":
+        """Return these references with `file` standing for its project, as when several releases are built."""
+        other = copy(self)
+        other._by_project = {**self._by_project, file.project: file}
+        return other
+
+    def file_of(self, source: Source) -> IndexFile:
         source = self._complete(source)
         project = source.project
         version = project.version or UNKNOWN_VERSION

@@ -1,12 +1,11 @@
 """Listing and downloading a project's published files. Offline, the cache stands in for the index."""
 
 import json
+import re
 import zipfile
-from collections.abc import Callable
 from dataclasses import dataclass, field
-from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from packaging.tags import Tag
 from packaging.utils import parse_sdist_filename
@@ -19,6 +18,11 @@ from sitewheels.util.errors import BadInput, BuildFailed
 from sitewheels.util.files import key_of, sha256_of, write_json
 from sitewheels.wheel.name import parse_name
 
+if TYPE_CHECKING:
+    from sitewheels.fetch.network import Listed
+
+OTHER_SYSTEM = re.compile(r"-(?![^-]*manylinux)(win|macosx|musllinux|android|ios|pyodide)[^-]*\.whl$")
+SMALL_BYTES = 10_000_000
 ABOUT = "about.json"
 BAD_DOWNLOAD_HINT = "The download may have been cut short, or a proxy may have sent its login page. Try again."
 
@@ -38,7 +42,7 @@ class IndexFile:
     cpu: CpuLevel = CpuLevel.GENERIC
     url: str = field(default="", compare=False)  # of a direct reference, without credentials
     # Exactly one of these says where it is.
-    download: Callable[[Path], None] | None = field(default=None, compare=False)
+    listed: "Listed | None" = field(default=None, compare=False, repr=False)
     cache_entry: str | None = field(default=None, compare=False)
     path: Path | None = None
 
@@ -85,18 +89,28 @@ def obtain(context: Context, file: IndexFile, expected: str = "", hash_source: s
             raise wrong_hash(file.filename, "sha256", hash_source, expected, found)
 
     def fetch(directory: Path) -> None:
-        assert file.download
-        file.download(directory / file.filename)
+        from sitewheels.fetch import network
+
+        assert file.listed
+        is_small = file.listed.size is not None and file.listed.size < SMALL_BYTES
+        network.download(file.listed.url, directory / file.filename, quiet=is_small)
         check(found := sha256_of(directory / file.filename))
         if file.is_wheel and not expected and not zipfile.is_zipfile(directory / file.filename):
             raise BuildFailed(f"the download {file.filename} does not open", hint=BAD_DOWNLOAD_HINT)
         about = {name: getattr(file, name) for name in ("filename", "requires_python", "yanked", "uploaded")}
         write_json(directory / ABOUT, {**about, "sha256": found})
 
-    name = file.cache_entry or f"{file.project}@{key_of(file.filename, expected)}"
-    directory = context.cache.entry(DOWNLOADS, name, fetch)
+    directory = context.cache.entry(DOWNLOADS, _entry_name(file, expected), fetch)
     check(json.loads((directory / ABOUT).read_bytes())["sha256"])
     return directory / file.filename
+
+
+def needs_download(context: Context, file: IndexFile) -> bool:
+    return file.listed is not None and not context.cache.find(DOWNLOADS, _entry_name(file, file.sha256))
+
+
+def _entry_name(file: IndexFile, sha256: str) -> str:
+    return file.cache_entry or f"{file.project}@{key_of(file.filename, sha256)}"
 
 
 def wrong_hash(filename: str, algorithm: str, hash_source: str, expected: str, found: str) -> BuildFailed:
@@ -110,19 +124,24 @@ def wrong_hash(filename: str, algorithm: str, hash_source: str, expected: str, f
 def _published_files(project: str) -> list[IndexFile]:
     from sitewheels.fetch import network  # slow to import, and an unchanged build does without
 
-    files = []
+    files, foreign_releases = [], set()
     for link in network.links_for(project):
+        # Most of a page is for other systems. One such wheel shows that the release exists and has compiled code.
+        if OTHER_SYSTEM.search(link.filename):
+            if (release := link.filename.split("-")[1]) in foreign_releases:
+                continue
+            foreign_releases.add(release)
         try:
             file = IndexFile.named(
                 link.filename,
-                sha256=(link.hash_option or {}).get("sha256", [""])[0],
-                requires_python=link.requires_python or "",
-                yanked=link.is_yanked,
-                uploaded=link.upload_time.date().isoformat() if link.upload_time else "",
-                download=partial(network.download, link.normalized),
+                sha256=link.sha256,
+                requires_python=link.requires_python,
+                yanked=link.yanked,
+                uploaded=link.uploaded,
+                listed=link,
             )
         except BadInput:  # an egg, an installer or the like
             continue
-        if file.project == project and Path(link.filename).name == link.filename:
+        if file.project == project and "/" not in link.filename:
             files.append(file)
     return files

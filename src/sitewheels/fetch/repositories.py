@@ -1,8 +1,9 @@
 """Repositories: the places where the resolver looks for a project's files."""
 
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 from typing import Protocol
 
@@ -10,8 +11,8 @@ from packaging.requirements import Requirement
 from packaging.version import Version
 
 from sitewheels.config.context import Context
-from sitewheels.config.recipe import find_recipe
-from sitewheels.fetch.index import IndexFile, list_files, obtain
+from sitewheels.fetch.downloads import Downloads
+from sitewheels.fetch.index import IndexFile, list_files
 from sitewheels.fetch.source import source_from_index
 from sitewheels.platform.platform import Platform
 from sitewheels.util.errors import BadInput
@@ -33,16 +34,16 @@ class PackageIndex:
 
     context: Context
     allow_sdists: bool = False  # tried only after every release that has a wheel
-    source_only: Collection[str] = ()  # projects whose published wheels are not to be used
+
+    @cached_property
+    def downloads(self) -> Downloads:
+        return Downloads(self.context)
 
     def candidates(self, project: str, platform: Platform) -> Sequence[IndexFile]:
         files = list_files(self.context, project)
         # A site's ban on manylinux is ignored: these wheels do load, and `repair` retags them.
-        wheels = [] if project in self.source_only else fitting_wheels(files, platform.with_manylinux())
+        wheels = fitting_wheels(files, platform.with_manylinux())
         sdists = fitting_sdists(files, platform) if self.allow_sdists else []
-        if project in self.source_only:
-            default = find_recipe(self.context.site, project).default
-            sdists.sort(key=lambda file: str(file.version) != default)
         best: dict[Version, IndexFile] = {}
         for file in [*wheels, *sdists]:
             best.setdefault(file.version, file)
@@ -50,7 +51,7 @@ class PackageIndex:
 
     def dependencies(self, file: IndexFile) -> list[Requirement]:
         if file.is_wheel:
-            return read_metadata(obtain(self.context, file)).dependencies()
+            return self.downloads.metadata(file).dependencies()
         return list(source_from_index(self.context, file).project.dependencies)
 
 
@@ -74,7 +75,9 @@ class LocalWheels:
 def fitting_wheels(files: Iterable[IndexFile], platform: Platform) -> list[IndexFile]:
     """Return the wheels that fit a platform: newest first, and within a release the one that pip prefers."""
     ranks = platform.tags()
-    wheels = [file for file in files if file.is_wheel and not incompatibilities(file, platform)]
+    wheels = [
+        file for file in files if not ranks.keys().isdisjoint(file.tags) and not incompatibilities(file, platform)
+    ]
     wheels.sort(key=lambda file: min(ranks[tag] for tag in file.tags if tag in ranks))
     return sorted(wheels, key=lambda file: file.version, reverse=True)
 

@@ -24,7 +24,7 @@ from sitewheels.platform.platform import Platform
 from sitewheels.platform.versions import exact_versions
 from sitewheels.util.errors import BadInput, BuildFailed
 
-MAX_ROUNDS = 2000
+MAX_ROUNDS = 5000
 
 
 class Conflict(NamedTuple):
@@ -39,8 +39,22 @@ class Conflict(NamedTuple):
 
 
 class Unresolvable(Exception):
-    def __init__(self, conflicts: Sequence[Conflict]) -> None:
+    def __init__(self, conflicts: Sequence[Conflict], first_needs: Mapping[str, Conflict]) -> None:
         self.conflicts = conflicts
+        self._first_needs = first_needs
+
+    def chain(self, conflict: Conflict) -> list[Conflict]:
+        """Return the requirements that lead from one of the caller's to a conflict."""
+        chain = [conflict]
+        while (parent := chain[0].required_by) and self._first_needs[parent.project] not in chain:
+            chain.insert(0, self._first_needs[parent.project])
+        return chain
+
+
+@dataclass(frozen=True)
+class Solution:
+    files: list[IndexFile]
+    needs: Mapping[str, Sequence[Conflict]]  # each project's requirements, and the chosen files that have them
 
 
 @dataclass(frozen=True)
@@ -54,18 +68,39 @@ class Resolver:
     fixed: Mapping[IndexFile, Repository] = field(default_factory=dict)
     direct: DirectReferences | None = None  # without it, a requirement with a URL cannot be met
     prereleases: bool = False
+    constraints: Sequence[Requirement] = ()
+    # More targets with the same Python. What a marker asks for on any of them is needed.
+    other_platforms: Sequence[Platform] = ()
+    # Without `follow_dependencies`, the requirements that these projects have of each other are still followed.
+    checked_together: Collection[str] = ()
+
+    def applicable(self, requirements: Iterable[Requirement], extras: Collection[str] = ()) -> list[Requirement]:
+        requirements = list(requirements)
+        platforms = (self.platform, *self.other_platforms)
+        return list(dict.fromkeys(each for one in platforms for each in one.applicable(requirements, extras)))
 
     def resolve(self, requirements: Iterable[Requirement], ignored: Collection[str] = ()) -> list[IndexFile]:
         """Return the files that meet the requirements, or raise Unresolvable. `ignored` projects count as met."""
-        resolver = resolvelib.Resolver(_Provider(self, ignored), resolvelib.BaseReporter())
+        return self.solve(requirements, ignored).files
+
+    def solve(self, requirements: Iterable[Requirement], ignored: Collection[str] = ()) -> Solution:
+        """Resolve as `resolve` does, and also return why each file is needed."""
+        roots = self.applicable(requirements)
+        provider = _Provider(self, roots, ignored)
         try:
-            chosen = resolver.resolve(self.platform.applicable(requirements), max_rounds=MAX_ROUNDS)
+            chosen = resolvelib.Resolver(provider, resolvelib.BaseReporter()).resolve(roots, max_rounds=MAX_ROUNDS)
         except resolvelib.ResolutionImpossible as error:
             conflicts = [Conflict(cause.requirement, cause.parent and cause.parent.file) for cause in error.causes]
-            raise Unresolvable(conflicts) from error
+            raise Unresolvable(list(dict.fromkeys(conflicts)), provider.first_needs) from error
         except resolvelib.ResolutionTooDeep as error:
             raise BuildFailed("gave up resolving the dependencies", hint="Pin more of them.") from error
-        return sorted({candidate.file for candidate in chosen.mapping.values()}, key=lambda file: file.filename)
+        files = {candidate.file for candidate in chosen.mapping.values()}
+        needs: dict[str, list[Conflict]] = {file.project: [] for file in files}
+        for identifier, candidate in chosen.mapping.items():
+            for requirement, parent in chosen.criteria[identifier].information:
+                if not parent or (parent.file in files and parent.file != candidate.file):
+                    needs[candidate.file.project].append(Conflict(requirement, parent.file if parent else None))
+        return Solution(sorted(files, key=lambda file: file.filename), needs)
 
     def unmet(self, requirements: Sequence[Requirement]) -> list[Conflict]:
         """Return all that stands in the way of the requirements, and not only the first conflict."""
@@ -98,7 +133,9 @@ def choose_files(context: Context, resolver: Resolver, requirements: Iterable[Re
 
 def download_wheels(context: Context, requirements: Iterable[Requirement], platform: Platform) -> list[Path]:
     """Download published wheels that meet the requirements and all their dependencies, and return their paths."""
-    files = choose_files(context, Resolver(platform, [PackageIndex(context)]), requirements)
+    index = PackageIndex(context)
+    files = choose_files(context, Resolver(platform, [index]), requirements)
+    index.downloads.reserve(files)
     return [obtain(context, file) for file in files]
 
 
@@ -112,7 +149,17 @@ class _Candidate:
 class _Provider(resolvelib.AbstractProvider[Requirement, _Candidate, str]):
     """What resolvelib needs to know. A project with extras is a separate identifier, which depends on the plain one."""
 
-    def __init__(self, resolver: Resolver, ignored: Collection[str]) -> None:
+    def __init__(self, resolver: Resolver, roots: Sequence[Requirement], ignored: Collection[str]) -> None:
+        self.first_needs: dict[str, Conflict] = {
+            canonicalize_name(each.name): Conflict(each, None) for each in reversed(roots)
+        }
+        self._named = set(self.first_needs)
+        self._constraints: dict[str, list[Requirement]] = {}
+        for each in resolver.applicable(resolver.constraints):
+            self._constraints.setdefault(canonicalize_name(each.name), []).append(each)
+        # resolvelib asks about every requirement in every round.
+        self._satisfied: dict[tuple[int, int], tuple[bool, Requirement, _Candidate]] = {}
+        self._pinned: set[str] = {self.identify(each) for each in roots if each.url or exact_versions(each)}
         self._resolver, self._ignored = resolver, ignored
         self._fixed = {file.project: file for file in resolver.fixed}
         self._urls: dict[IndexFile, str | None] = {}
@@ -130,10 +177,15 @@ class _Provider(resolvelib.AbstractProvider[Requirement, _Candidate, str]):
         candidates: Mapping[str, Iterator[_Candidate]],
         information: Mapping[str, Iterator[RequirementInformation[Requirement, _Candidate]]],
         backtrack_causes: Sequence[RequirementInformation[Requirement, _Candidate]],
-    ) -> tuple[bool, bool, str]:
+    ) -> tuple[bool, bool, bool, str]:
+        """What the user named is settled first, so that it gives way last."""
         in_conflict = any(self.identify(cause.requirement) == identifier for cause in backtrack_causes)
-        pinned = any(each.requirement.url or exact_versions(each.requirement) for each in information[identifier])
-        return not in_conflict, not pinned, identifier
+        return (
+            identifier.partition(" ")[0] not in self._named,
+            not in_conflict,
+            identifier not in self._pinned,
+            identifier,
+        )
 
     def find_matches(
         self,
@@ -143,6 +195,9 @@ class _Provider(resolvelib.AbstractProvider[Requirement, _Candidate, str]):
     ) -> Callable[[], Iterator[_Candidate]]:
         name, *extras = identifier.split()
         wanted, ruled_out = list(requirements[identifier]), set(incompatibilities[identifier])
+        if extras and name in requirements:  # or each release would be tried, only for the plain name to refuse it
+            wanted += requirements[name]
+        wanted += self._constraints.get(name, ())
 
         def matches() -> Iterator[_Candidate]:
             for file, repository in self._matching_files(name, wanted):
@@ -152,7 +207,12 @@ class _Provider(resolvelib.AbstractProvider[Requirement, _Candidate, str]):
         return matches
 
     def is_satisfied_by(self, requirement: Requirement, candidate: _Candidate) -> bool:
-        file = candidate.file
+        key = id(requirement), id(candidate)
+        if key not in self._satisfied:  # the objects are kept, so that their ids are not used again
+            self._satisfied[key] = self._satisfies(candidate.file, requirement), requirement, candidate
+        return self._satisfied[key][0]
+
+    def _satisfies(self, file: IndexFile, requirement: Requirement) -> bool:
         if file.project in self._fixed:
             return True
         if requirement.url:
@@ -160,10 +220,15 @@ class _Provider(resolvelib.AbstractProvider[Requirement, _Candidate, str]):
         return meets(file, requirement)
 
     def get_dependencies(self, candidate: _Candidate) -> list[Requirement]:
-        file, required = candidate.file, []
-        if self._resolver.follow_dependencies:
-            declared = self._resolver.platform.applicable(candidate.repository.dependencies(file), candidate.extras)
-            required = [each for each in declared if canonicalize_name(each.name) not in self._ignored]
+        file, resolver, required = candidate.file, self._resolver, []
+        if resolver.follow_dependencies or len(resolver.checked_together) > 1:
+            for each in resolver.applicable(candidate.repository.dependencies(file), candidate.extras):
+                name = canonicalize_name(each.name)
+                if name not in self._ignored and (resolver.follow_dependencies or name in resolver.checked_together):
+                    required.append(each)
+                    self.first_needs.setdefault(name, Conflict(each, file))
+                    if each.url or exact_versions(each):
+                        self._pinned.add(self.identify(each))
         if candidate.extras:
             url = self._urls.get(file)
             required.insert(0, Requirement(f"{file.project} @ {url}" if url else f"{file.project}=={file.version}"))

@@ -1,7 +1,7 @@
 """`build`: plan a request, then fetch, compile, repair and smoke-test each job."""
 
-from collections.abc import Sequence
-from dataclasses import replace
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 
@@ -9,30 +9,36 @@ from sitewheels.compile.inputs import Inputs
 from sitewheels.compile.stage import compile_wheel, find_compiled
 from sitewheels.config.context import Context
 from sitewheels.doctor.preflight import preflight
-from sitewheels.environments.runners.registry import runner_for
+from sitewheels.pipeline.bundle import write_bundle
 from sitewheels.pipeline.fetch import fetch_plan
-from sitewheels.pipeline.finish import finish_compiled, finish_upstream
-from sitewheels.pipeline.jobs import BuildRequest, CompileJob, DownloadJob, JobResult
+from sitewheels.pipeline.finish import copy_published, finish_compiled, finish_upstream
+from sitewheels.pipeline.jobs import BuildRequest, CompileJob, DownloadJob, JobResult, Plan
+from sitewheels.pipeline.joint_test import smoke_plan
 from sitewheels.pipeline.observers import ObserveAll
 from sitewheels.pipeline.planner import make_plan
-from sitewheels.pipeline.smoke import make_tester, smoke_and_record
 from sitewheels.pipeline.stages import run_stage
 from sitewheels.platform.cpu import CpuLevel
-from sitewheels.smoke.run import SmokeOptions
 from sitewheels.smoke.stage import exit_status
 from sitewheels.util.process import in_parallel
 from sitewheels.wheel.wheel import Wheel
+from sitewheels.wheelhouse.bundle import Bundle
 
-MAX_QUEUED_SMOKE_TESTS = 8
+
+@dataclass(frozen=True)
+class Built:
+    results: list[JobResult]
+    bundle: Bundle | None
 
 
-def build(context: Context, request: BuildRequest, out: Path) -> list[JobResult]:
+def build(context: Context, request: BuildRequest, out: Path, show: Callable[[Plan], None]) -> Built:
     """Take each job as far as it goes, and leave the wheels in `out`. One job's failure stops no other."""
     preflight(context, request.stacks)
     plan = make_plan(context, request, ObserveAll())
+    show(plan)
     results = fetch_plan(context, plan)
     results = _make_wheels(context, request, results, out)
-    return _smoke_wheels(context, request, results)
+    results = smoke_plan(context, plan, results)
+    return Built(results, write_bundle(plan, results, out) if request.bundle else None)
 
 
 def status_of(request: BuildRequest, result: JobResult) -> int:
@@ -76,6 +82,9 @@ def _compile(context: Context, result: JobResult) -> JobResult:
 def _repair(context: Context, request: BuildRequest, out: Path, result: JobResult) -> JobResult:
     job, fetched = result.job, result.fetched
     if isinstance(job, DownloadJob) and isinstance(fetched, Path):
+        if job.choice.action == "have":
+            level = job.file.cpu
+            return replace(result, wheel=copy_published(fetched, out if level == CpuLevel.GENERIC else out / level))
         return replace(result, wheel=finish_upstream(context, Wheel(fetched), job.platforms, out, job.file.url))
     assert isinstance(job, CompileJob)
     assert isinstance(fetched, Inputs)
@@ -86,34 +95,3 @@ def _repair(context: Context, request: BuildRequest, out: Path, result: JobResul
     if job.cpu != CpuLevel.GENERIC:
         out /= job.cpu
     return replace(result, wheel=finish_compiled(context, fetched, result.compiled, job.platforms, out))
-
-
-def _smoke_wheels(context: Context, request: BuildRequest, results: Sequence[JobResult]) -> list[JobResult]:
-    """Test each wheel once, on the Pythons of all the jobs that produced it."""
-    jobs_by_wheel: dict[Path, list[JobResult]] = {}
-    for result in results:
-        if result.wheel:
-            jobs_by_wheel.setdefault(result.wheel, []).append(result)
-    tester = make_tester(context, SmokeOptions(companions=tuple(jobs_by_wheel)), reuse=True)
-
-    def smoke(result: JobResult) -> JobResult:
-        assert result.wheel
-        wheel = Wheel(result.wheel)
-        pythons = [each.job.python for each in jobs_by_wheel[result.wheel] if each.job.python]
-        found = smoke_and_record(tester, wheel, request.targets, [*pythons, *tester.evidence.site_pythons(wheel)])
-        return replace(result, smoke_results=tuple(found))
-
-    queued = any(runner_for(context.site.targets[name]).queued for name in request.targets)
-    firsts = [group[0] for group in jobs_by_wheel.values()]
-    tested = in_parallel(
-        partial(run_stage, "smoke", smoke), firsts, max_workers=MAX_QUEUED_SMOKE_TESTS if queued else 1
-    )
-    tested_by_wheel = {result.wheel: result for result in tested}
-
-    def with_test(result: JobResult) -> JobResult:
-        test = tested_by_wheel.get(result.wheel)
-        if not test:
-            return result
-        return test if test.job is result.job else replace(result, smoke_results=test.smoke_results, error=test.error)
-
-    return list(map(with_test, results))

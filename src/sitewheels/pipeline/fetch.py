@@ -1,5 +1,6 @@
 """The fetch stage of a plan: after it, compiling needs no network."""
 
+from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import replace
 from functools import partial
@@ -30,15 +31,18 @@ from sitewheels.util import ui
 from sitewheels.util.errors import BadInput, SitewheelsError
 
 
-def fetch_for_offline_build(context: Context, request: BuildRequest) -> list[JobResult]:
+def fetch_for_offline_build(context: Context, request: BuildRequest, show: Callable[[Plan], None]) -> list[JobResult]:
     """Download all that building and testing a request may need, as `sitewheels fetch` does."""
-    results = fetch_plan(context, make_plan(context, request, ObserveReachable()))
+    plan = make_plan(context, request, ObserveReachable())
+    show(plan)
+    results = fetch_plan(context, plan)
     if any(isinstance(result.job, CompileJob) and result.job.source.history for result in results):
         try:
             conda_git(context)
         except SitewheelsError as error:
             ui.warn(f"an offline build will need a git of its own: {error.what}")
-    results = [run_stage("fetch", partial(_fetch_test_dependencies, context), result) for result in results]
+    if not request.follows_dependencies:
+        results = [run_stage("fetch", partial(_fetch_test_dependencies, context), result) for result in results]
     if any(not result.error for result in results):
         repair.prepare(context)
     return results
@@ -46,6 +50,8 @@ def fetch_for_offline_build(context: Context, request: BuildRequest) -> list[Job
 
 def fetch_plan(context: Context, plan: Plan) -> list[JobResult]:
     """Fetch what each job of a plan needs, and return the jobs' first results."""
+    if plan.refusal:
+        raise plan.refusal
     results: list[JobResult] = []
     for job in plan.jobs:
         # Planning is mostly fetching, and its time is shown as the first job's.

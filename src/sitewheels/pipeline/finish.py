@@ -21,6 +21,7 @@ from sitewheels.util.files import key_of, replacing, sha256_of
 from sitewheels.wheel.compatibility import TAG, incompatibilities, meant_for_another
 from sitewheels.wheel.record import Provenance, Record, load_record, save_record
 from sitewheels.wheel.wheel import Wheel
+from sitewheels.wheelhouse.lookup import open_wheel
 
 
 def finish_compiled(
@@ -53,6 +54,11 @@ def finish_upstream(context: Context, wheel: Wheel, platforms: Sequence[Platform
         return _deliver(wheel.path, record, out)
     repaired = _repaired(context, wheel, platforms, RepairOptions(), record, None)
     return _deliver(repaired, load_record(repaired), out)
+
+
+def copy_published(stored: Path, out: Path) -> Path:
+    """Copy a wheel of the wheelhouse into `out` with its record, so that it is tested and published like the others."""
+    return _deliver(stored, open_wheel(stored).record, out)
 
 
 def _repaired(

@@ -3,12 +3,14 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import Literal
 
 from packaging.requirements import Requirement
 
 from sitewheels.compile.inputs import Inputs
 from sitewheels.compile.stage import Compiled
 from sitewheels.config.recipe import Rule
+from sitewheels.config.requirement_set import RequirementSet
 from sitewheels.environments.stacks import Stack, Toolchain
 from sitewheels.fetch.index import IndexFile
 from sitewheels.fetch.source import Source
@@ -16,7 +18,7 @@ from sitewheels.platform.cpu import CpuLevel
 from sitewheels.platform.platform import Platform
 from sitewheels.platform.python import PythonVersion
 from sitewheels.util.errors import SitewheelsError
-from sitewheels.wheel.record import Result
+from sitewheels.wheel.record import Record, Result
 
 
 @dataclass(frozen=True)
@@ -24,7 +26,7 @@ class BuildRequest:
     """What the user asked `build` or `fetch` for."""
 
     named: list[Requirement | Path]  # on the command line: always compiled
-    listed: list[Requirement | Path]  # in requirements files: compiled only if need be, or if there is a recipe
+    listed: RequirementSet  # in requirements files: compiled only if need be
     stacks: list[str]
     targets: list[str]
     pythons: list[PythonVersion]  # if empty, they are chosen for each release
@@ -33,6 +35,25 @@ class BuildRequest:
     with_deps: bool
     targets_were_named: bool
     prereleases: bool = False
+    lowering: bool = True  # whether a published wheel may be lowered to an older glibc
+    bundle: str = ""  # the name under which it is all published together, if it has one
+
+    @property
+    def follows_dependencies(self) -> bool:
+        return self.with_deps or self.listed.is_lock
+
+
+Action = Literal["have", "download", "lower", "compile"]
+
+
+@dataclass(frozen=True)
+class Choice:
+    """A file that the resolver chose."""
+
+    file: IndexFile
+    action: Action
+    why: str  # the user's line, or the packages that need it
+    note: str = ""  # such as the newer release that was passed over
 
 
 @dataclass(frozen=True)
@@ -47,6 +68,7 @@ class CompileJob:
     rules: tuple[Rule, ...]
     cpu: CpuLevel
     platforms: tuple[Platform, ...]  # of the targets that were observed
+    choice: Choice | None = None  # None for a source that was named, and not resolved
 
     @property
     def label(self) -> str:
@@ -55,11 +77,15 @@ class CompileJob:
 
 @dataclass(frozen=True)
 class DownloadJob:
-    """Take a published wheel for one Python."""
+    """Take a finished wheel for one Python, from an index or from the wheelhouse."""
 
-    file: IndexFile
+    choice: Choice
     python: PythonVersion
     platforms: tuple[Platform, ...]  # of the targets that were observed
+
+    @property
+    def file(self) -> IndexFile:
+        return self.choice.file
 
     @property
     def label(self) -> str:
@@ -73,9 +99,20 @@ class FailedJob:
     label: str
     python: PythonVersion | None
     error: SitewheelsError
+    where: str = ""  # the user's line
+    summary: str = ""  # the cause in one line, if the error's first line does not give it
 
 
 Job = CompileJob | DownloadJob | FailedJob
+
+
+@dataclass(frozen=True)
+class Group:
+    """Jobs whose wheels a user installs into one environment, and which are therefore tested together."""
+
+    python: PythonVersion
+    jobs: tuple[Job, ...]
+    is_bundle: bool = False  # it serves the requirements files, and not one request of the command line
 
 
 @dataclass(frozen=True)
@@ -85,6 +122,9 @@ class Plan:
     request: BuildRequest
     jobs: tuple[Job, ...]
     seconds: float  # spent on planning, which fetches sources
+    groups: tuple[Group, ...] = ()
+    download_bytes: Mapping[IndexFile, int] = field(default_factory=dict)  # what the cache lacked
+    refusal: SitewheelsError | None = None  # why it may not be run
 
 
 @dataclass(frozen=True)
@@ -96,6 +136,7 @@ class JobResult:
     compiled: Compiled | None = None
     compile_was_cached: bool = False
     wheel: Path | None = None  # in the output directory
+    record: Record | None = None  # of that wheel, after its test
     smoke_results: tuple[Result, ...] = ()
     seconds: Mapping[str, float] = field(default_factory=dict)  # by stage
     error: SitewheelsError | None = None

@@ -1,5 +1,6 @@
 """How the planner learns what stacks and targets have. Each command chooses how much may be asked of them."""
 
+from contextlib import suppress
 from typing import Protocol
 
 from sitewheels.config.context import Context
@@ -49,13 +50,17 @@ class ObserveReachable:
             return None
 
 
-class ObserveNothing:
-    """For `--dry-run`, which sets up and submits nothing."""
+class ObserveKnown:
+    """For `--dry-run`, which sets up and submits nothing. Targets that would need that keep their last answer."""
 
     def toolchain(self, stack: Stack) -> Toolchain | None:
         return None
 
     def platform(self, target: Target) -> Platform | None:
+        if target.environment.remote or target.environment.setup:
+            return target.last_platform()
+        with suppress(Unusable):
+            return target.platform()
         return None
 
 

@@ -2,6 +2,9 @@
 
 import time
 from collections.abc import Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager, suppress
+from dataclasses import replace
 from functools import cache
 from pathlib import Path
 
@@ -9,18 +12,22 @@ from packaging.requirements import Requirement
 
 from sitewheels.compile import profiles, suitability
 from sitewheels.config.context import Context
-from sitewheels.config.locations import describe_request
 from sitewheels.config.recipe import find_recipe
+from sitewheels.config.requirement_set import Line
+from sitewheels.environments.definitions import chooses_python
 from sitewheels.environments.stacks import Needs, Stack, open_stack
 from sitewheels.fetch.direct import DirectReferences
+from sitewheels.fetch.downloads import MAX_CONNECTIONS
 from sitewheels.fetch.index import IndexFile
-from sitewheels.fetch.repositories import PackageIndex
-from sitewheels.fetch.resolver import Resolver, choose_files
-from sitewheels.fetch.source import Source, fetch_source, source_from_index
+from sitewheels.fetch.resolver import Unresolvable
+from sitewheels.fetch.source import Source, fetch_source
 from sitewheels.pipeline.backends import with_metadata
+from sitewheels.pipeline.candidates import Candidates, IndexKnowledge
+from sitewheels.pipeline.conflicts import explain_conflict, roots_in_conflict
 from sitewheels.pipeline.errors import reported
-from sitewheels.pipeline.jobs import BuildRequest, CompileJob, DownloadJob, FailedJob, Job, Plan
+from sitewheels.pipeline.jobs import BuildRequest, Choice, CompileJob, DownloadJob, FailedJob, Group, Job, Plan
 from sitewheels.pipeline.observers import Observer, observe_targets
+from sitewheels.pipeline.resolution import BundleResolver, Root
 from sitewheels.platform.platform import Platform
 from sitewheels.platform.python import RELEASED_PYTHONS, PythonVersion
 from sitewheels.platform.versions import exact_versions, leading_version
@@ -28,24 +35,23 @@ from sitewheels.util import ui
 from sitewheels.util.errors import BadInput, SitewheelsError
 from sitewheels.wheel.compatibility import fits_python
 
+COMMAND_LINE = "the command line"
+
 
 def make_plan(context: Context, request: BuildRequest, observer: Observer) -> Plan:
     """Plan a request. This fetches sources and metadata, and compiles nothing."""
     started = time.monotonic()
-    planner = _Planner(context, request, observer)
-    direct = [each for each in request.listed if planner.is_direct(each)]
-    wanted = [*request.named, *direct]
-    failures = [failure for each in wanted if planner.is_direct(each) and (failure := planner.register(each))]
-    failed = {job.label for job in failures}
-    parts = [(label, planner.jobs_for_one(each)) for each in wanted if (label := describe_request(each)) not in failed]
-    parts.append(("", iter(failures)))
-    if requirements := [each for each in request.listed if isinstance(each, Requirement) and each not in direct]:
-        parts.append(("the requirements", planner.jobs_for_requirements(requirements)))
-    jobs: dict[object, Job] = {}
-    for label, part in parts:
-        for job in _until_error(label, part):
-            jobs.setdefault(_identity(job), job)
-    return Plan(request, tuple(jobs.values()), time.monotonic() - started)
+    pool = ThreadPoolExecutor(MAX_CONNECTIONS)
+    try:
+        index = IndexKnowledge(context, pool)
+        planner = _Planner(context, request, observer, index)
+        planner.plan()
+    finally:
+        pool.shutdown(cancel_futures=True)
+    jobs = tuple(planner.jobs.values())
+    files = [job.choice.file for job in jobs if not isinstance(job, FailedJob) and job.choice]
+    sizes, refusal = index.downloads.sizes(files), index.downloads.refusal(files)
+    return Plan(request, jobs, time.monotonic() - started, tuple(planner.groups), sizes, refusal)
 
 
 def oldest_platform(platforms: Sequence[Platform], python: PythonVersion) -> Platform:
@@ -53,63 +59,105 @@ def oldest_platform(platforms: Sequence[Platform], python: PythonVersion) -> Pla
     return min(platforms, key=lambda each: each.glibc, default=Platform.assumed(python)).with_python(python)
 
 
-def _until_error(label: str, jobs: Iterator[Job]) -> Iterator[Job]:
-    try:
-        yield from jobs
-    except (SitewheelsError, OSError) as raised:
-        yield FailedJob(label, None, reported(raised))
-
-
 def _identity(job: Job) -> object:
     """Return a value that is equal for jobs that do the same, as when a stack has one Python and several are wanted."""
     if isinstance(job, CompileJob):
         return job.source.sha256, job.source.project.subdirectory, job.stack.name, job.python
-    return id(job) if isinstance(job, FailedJob) else (job.file, job.python)
+    return (job.label, job.python, job.error.what) if isinstance(job, FailedJob) else (job.file, job.python)
 
 
 class _Planner:
-    def __init__(self, context: Context, request: BuildRequest, observer: Observer) -> None:
-        self._context, self._request, self._observer = context, request, observer
+    def __init__(self, context: Context, request: BuildRequest, observer: Observer, index: IndexKnowledge) -> None:
+        self._context, self._request, self._observer, self._index = context, request, observer, index
+        self.jobs: dict[object, Job] = {}
+        self.groups: list[Group] = []
         # Cached, because observing a stack or a target may mean a wait in a queue.
         self._platforms = cache(lambda python: observe_targets(context, observer, request.targets, python))
         self._direct = DirectReferences(context, self._with_metadata)
         self._direct_files: dict[Requirement | Path, IndexFile] = {}
         self._stacks: dict[object, Stack] = {}
-        self._planned_releases: set[tuple[str, PythonVersion]] = set()
 
-    def is_direct(self, wanted: Requirement | Path) -> bool:
+    def plan(self) -> None:
+        request = self._request
+        for each in request.listed.unserved:
+            self._add(FailedJob(each.text, None, reported(each.error), each.where, each.error.what.partition(": ")[2]))
+        lines = [*(Line(COMMAND_LINE, each) for each in request.named), *request.listed.lines]
+        self._index.prefetch(
+            line.wanted.name
+            for line in request.listed.lines
+            if isinstance(line.wanted, Requirement) and not self._is_direct(line.wanted)
+        )
+        # With their dependencies, the sources are part of the one environment that the files describe.
+        together = request.follows_dependencies and bool(request.listed.lines or request.bundle)
+        resolved: dict[object, Line] = {}
+        for line in lines:
+            is_source = line.where == COMMAND_LINE or self._is_direct(line.wanted)
+            with self._ending_only(line.text, line.where):
+                if self._is_direct(line.wanted) or (is_source and together):
+                    self._register(line)
+                file = self._direct_files.get(line.wanted)
+                if not is_source:
+                    resolved.setdefault(line.wanted, line)
+                elif not (together and file and resolved.setdefault(file.project, line) is line):
+                    self._plan_one(line)
+        if resolved:
+            with self._ending_only("the requirements"):
+                self._plan_requirements(list(resolved.values()))
+
+    @contextmanager
+    def _ending_only(self, label: str, where: str = "") -> Iterator[None]:
+        """Turn an error into a failed job, so that the rest of the request is still planned."""
+        try:
+            yield
+        except (SitewheelsError, OSError) as raised:
+            self._add(FailedJob(label, None, reported(raised), where))
+
+    def _add(self, job: Job) -> Job:
+        """Add a job, and return it or the earlier one that does the same."""
+        return self.jobs.setdefault(_identity(job), job)
+
+    def _is_direct(self, wanted: Requirement | Path) -> bool:
         """Return whether a request is served by a path, a URL or a recipe's `source`, and not by the index."""
         if isinstance(wanted, Path) or wanted.url:
             return True
         pinned = next((leading_version(text) for text in exact_versions(wanted)), None)
         return bool(find_recipe(self._context.site, wanted.name).source_for(pinned))
 
-    def register(self, wanted: Requirement | Path) -> FailedJob | None:
+    def _register(self, line: Line) -> None:
         """Fetch a direct request before anything is resolved, so that the index's package never takes its place."""
-        try:
-            if any(self._applies(wanted, python) for python in self._request.pythons or RELEASED_PYTHONS):
-                self._direct_files[wanted] = self._direct.add(wanted)
-        except (SitewheelsError, OSError) as raised:
-            return FailedJob(describe_request(wanted), None, reported(raised))
-        return None
+        if any(self._applies(line.wanted, python) for python in self._request.pythons or RELEASED_PYTHONS):
+            self._direct_files[line.wanted] = self._direct.add(line.wanted)
 
-    def jobs_for_one(self, wanted: Requirement | Path) -> Iterator[Job]:
-        """Yield the jobs for one source or wheel, and then with `--with-deps` those for its dependencies."""
+    def _plan_one(self, line: Line) -> None:
+        """Plan one source or wheel, and then with `--with-deps` its dependencies."""
+        wanted = line.wanted
         file = self._direct_files.get(wanted)
-        if not file and self.is_direct(wanted):  # its marker rules it out
+        if not file and self._is_direct(wanted):  # its marker rules it out
             return
         if file and file.is_wheel:
-            jobs, dependencies = self._wheel_jobs(wanted, file), self._direct.dependencies(file)
+            jobs = self._wheel_jobs(line, file)
         else:
             source = self._direct.sources[file] if file else fetch_source(self._context, wanted, self._request.pythons)
-            jobs, dependencies = self._source_jobs(wanted, source), list(source.project.dependencies)
-        yield from jobs
+            jobs = self._source_jobs(wanted, source)
+            file = file or self._direct.file_of(source)
+        jobs = list(map(self._add, jobs))
         if not self._request.with_deps:
             return
-        extras = wanted.extras if isinstance(wanted, Requirement) else set()
+        direct = self._direct.preferring(file)
         for python in dict.fromkeys(job.python for job in jobs if not isinstance(job, FailedJob)):
-            platform = oldest_platform(self._platforms(python), python)
-            yield from self._resolved_jobs(platform.applicable(dependencies, extras), python)
+            self._plan_group([self._root(line, file)], python, direct, is_bundle=False)
+
+    def _root(self, line: Line, file: IndexFile | None) -> Root:
+        """Return what the resolver is asked for a line. A direct reference is known to it by its project's name."""
+        wanted = line.wanted
+        if not file:
+            assert isinstance(wanted, Requirement)
+            return Root(line, wanted)
+        requirement = Requirement(file.project)
+        if isinstance(wanted, Requirement):
+            requirement.extras = wanted.extras
+            requirement.marker = None if line.where == COMMAND_LINE else wanted.marker
+        return Root(line, requirement)
 
     def _source_jobs(self, wanted: Requirement | Path, source: Source) -> list[Job]:
         request = self._request
@@ -120,14 +168,13 @@ class _Planner:
             if self._applies(wanted, python)
         ]
 
-    def _wheel_jobs(self, wanted: Requirement | Path, file: IndexFile) -> list[Job]:
+    def _wheel_jobs(self, line: Line, file: IndexFile) -> list[Job]:
         jobs: list[Job] = []
         for python in self._request.pythons or self._default_pythons([], [file]):
-            if not self._applies(wanted, python):
+            if not self._applies(line.wanted, python):
                 continue
             if fits_python(file, python):
-                jobs.append(DownloadJob(file, python, self._platforms(python)))
-                self._planned_releases.add((jobs[-1].label, python))
+                jobs.append(DownloadJob(Choice(file, "download", line.where), python, self._platforms(python)))
             else:
                 error = BadInput(f"{file.filename} is not for Python {python}", hint="Name another wheel or --python.")
                 jobs.append(FailedJob(f"{file.project} {file.version}", python, reported(error)))
@@ -149,40 +196,74 @@ class _Planner:
         stack = self._stack(name, python, suitability.needs_of(rules))
         return with_metadata(self._context, source, rules, stack) if self._observer.toolchain(stack) else source
 
-    def jobs_for_requirements(self, requirements: Sequence[Requirement]) -> Iterator[Job]:
-        """Yield the jobs for a requirements file. A project that has a recipe is always compiled."""
-        with_recipe = {each.name: each for each in requirements if find_recipe(self._context.site, each.name).directory}
-        pythons = self._request.pythons
-        if not pythons:
-            pythons = self._default_pythons([fetch_source(self._context, each) for each in with_recipe.values()])
-        for python in pythons:
-            yield from self._resolved_jobs(requirements, python, source_only=list(with_recipe))
+    def _plan_requirements(self, lines: Sequence[Line]) -> None:
+        roots = [self._root(line, self._direct_files.get(line.wanted)) for line in lines]
+        for python in self._request.pythons or self._pythons_for(roots):
+            self._plan_group(roots, python, self._direct, is_bundle=True)
 
-    def _resolved_jobs(
-        self, requirements: Sequence[Requirement], python: PythonVersion, source_only: Sequence[str] = ()
-    ) -> Iterator[Job]:
+    def _pythons_for(self, roots: Sequence[Root]) -> Sequence[PythonVersion]:
+        """Choose the Pythons for requirements files: the one that they name if the site can offer it."""
+        context, theirs = self._context, self._request.listed.python
+        if theirs:
+            fixed = [name for name in self._request.targets if not chooses_python(context, name)]
+            has_it = all(each.python == theirs for each in self._platforms(theirs)) if fixed else True
+            if has_it and theirs in (context.site.settings.python or [theirs]):
+                return [theirs]
+            ui.warn(
+                f"the requirements are from Python {theirs}, which the site does not offer; --python overrides that"
+            )
+        files = [file for root in roots if (file := self._direct_files.get(root.line.wanted))]
+        sources = [self._direct.sources[file] for file in files if not file.is_wheel]
+        # Only a pin can rule a Python out: the resolver would choose another release of anything else.
+        for root in roots:
+            if exact_versions(root.requirement) and self._index.is_always_compiled(root.project):
+                with suppress(BadInput):  # the resolver reports it
+                    sources.append(fetch_source(context, root.requirement))
+        return self._default_pythons(sources, [file for file in files if file.is_wheel])
+
+    def _plan_group(
+        self, roots: Sequence[Root], python: PythonVersion, direct: DirectReferences, *, is_bundle: bool
+    ) -> None:
+        """Resolve roots for one Python. Those in conflict become failed jobs, and the others are still served."""
         platforms = self._platforms(python)
-        index = PackageIndex(self._context, allow_sdists=True, source_only=source_only)
-        resolver = Resolver(
-            oldest_platform(platforms, python),
-            [index],
-            follow_dependencies=self._request.with_deps,
-            direct=self._direct,
-            prereleases=self._request.prereleases,
-        )
-        for file in choose_files(self._context, resolver, requirements):
-            if (f"{file.project} {file.version}", python) in self._planned_releases:
-                continue
-            if (file.url or file in self._direct.sources) and file not in self._direct_files.values():
-                hint = "A recipe's `dependencies` can name a version instead."
-                ui.warn(f"{file.project} is required by its URL, where pip will also go when it installs. {hint}")
-            if file.is_wheel:
-                job = DownloadJob(file, python, platforms)
-                self._planned_releases.add((job.label, python))
-                yield job
-            else:
-                source = self._direct.sources.get(file) or source_from_index(self._context, file)
-                yield self._compile_job(source, self._request.stacks[0], python, python_is_required=True)
+        unseen = [Platform.assumed(python)] if len(platforms) < len(self._request.targets) else []
+        platform = oldest_platform([*platforms, *unseen], python)
+        observed = [each for each in platforms if each.python == python]
+        if observed and not platform.observed:  # a real Python says more about the markers than an assumed one
+            platform = replace(platform, observed_markers=observed[0].observed_markers)
+        others = [each for each in observed if each is not platform and each.architecture == platform.architecture]
+        candidates = Candidates(self._index, self._request, platform, others, {root.project for root in roots})
+        resolver, failed = BundleResolver(candidates, direct), []
+        roots = [root for root in roots if resolver.resolver(()).applicable([root.requirement])]
+        while True:
+            try:
+                solution = resolver.solve(roots)
+                break
+            except Unresolvable as conflict:
+                blamed = roots_in_conflict(conflict, roots)
+                error = reported(explain_conflict(resolver, conflict, blamed))
+                cause = (error.why or error.what).splitlines()[-1].strip()
+                failed += [
+                    self._add(FailedJob(root.line.text, python, error, root.line.where, cause)) for root in blamed
+                ]
+                roots = [root for root in roots if root not in blamed]
+                candidates.named -= {root.project for root in blamed}
+        choices = resolver.choices(roots, solution)
+        for stack in self._request.stacks:
+            jobs = [self._add(self._job_for(choice, stack, python)) for choice in choices]
+            self.groups.append(Group(python, (*failed, *jobs), is_bundle))
+
+    def _job_for(self, choice: Choice, stack: str, python: PythonVersion) -> Job:
+        file = choice.file
+        is_users_own = file in self._direct_files.values() or choice.why == COMMAND_LINE
+        if (file.url or file in self._direct.sources) and not is_users_own:
+            hint = "A recipe's `dependencies` can name a version instead."
+            ui.warn(f"{file.project} is required by its URL, where pip will also go when it installs. {hint}")
+        if file.is_wheel:
+            return DownloadJob(choice, python, self._platforms(python))
+        source = self._direct.sources.get(file) or self._index.source(file)
+        job = self._compile_job(source, stack, python, python_is_required=True)
+        return replace(job, choice=choice) if isinstance(job, CompileJob) else job
 
     def _compile_job(
         self, source: Source, stack_name: str, python: PythonVersion, *, python_is_required: bool
@@ -200,8 +281,7 @@ class _Planner:
             platforms = self._platforms(python)  # now, so that an unusable target is found before the compile
         except (SitewheelsError, OSError) as raised:
             return FailedJob(str(source), python, reported(raised))
-        finally:
-            self._planned_releases.add((str(source), python))
+
         return CompileJob(source, python, stack, toolchain, profile, rules, self._request.cpu, platforms)
 
     def _default_pythons(self, sources: Sequence[Source], wheels: Sequence[IndexFile] = ()) -> list[PythonVersion]:

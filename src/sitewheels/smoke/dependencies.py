@@ -9,6 +9,7 @@ from packaging.utils import canonicalize_name
 
 from sitewheels.config.context import Context
 from sitewheels.config.locations import Location
+from sitewheels.fetch.downloads import TooLarge
 from sitewheels.fetch.index import IndexFile, obtain
 from sitewheels.fetch.repositories import LocalWheels, PackageIndex, Repository
 from sitewheels.fetch.resolver import Resolver, choose_files
@@ -34,9 +35,15 @@ def installed_dependencies(
     fixed: dict[IndexFile, Repository] = {
         IndexFile.named(each.path.name, path=each.path): local_wheels for each in wheels
     }
-    resolver = Resolver(platform, [local_wheels, PackageIndex(context)], fixed=fixed)
     requirements = [_built_from_url(each, local) for each in requirements]
-    paths = [obtain(context, file) for file in choose_files(context, resolver, requirements) if file not in fixed]
+    index = PackageIndex(context)
+    resolver = Resolver(platform, [local_wheels, index], fixed=fixed)
+    try:
+        files = [file for file in choose_files(context, resolver, requirements) if file not in fixed]
+        index.downloads.reserve(files)
+    except TooLarge as error:
+        raise Unusable(f"the test needs other packages: {error.what}", why=error.why, hint=error.hint) from error
+    paths = [obtain(context, file) for file in files]
     with context.cache.scratch("dependencies") as directory:
         for path in paths:
             try:

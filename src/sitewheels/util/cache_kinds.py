@@ -36,6 +36,7 @@ COUNTS = CacheKind("counts", "what PGO workloads measured", _COMPILE_CODE)
 CHECKED = CacheKind(
     "checked", "toolchains that passed the check before a build", ("doctor/samples.py", "doctor/sources")
 )
+AUDITED = CacheKind("audited", "whether published wheels can be lowered", ("repair", "wheel", "elf", "platform"))
 FACTS = CacheKind("facts", "the platforms that targets reported", ("probe/facts.py", "probe/cpu.py"))
 
 DOWNLOADS = CacheKind("downloads", "sdists and wheels from the index", needs_network=True)
@@ -66,7 +67,7 @@ IMAGES = CacheKind(
 APPTAINER = CacheKind("apptainer", "Apptainer's own cache", needs_network=True, pruned_whole=True)
 
 PRUNABLE_KINDS = (
-    *(BUILDS, COMPILED, ANSWERS, REPAIRED, UNREPAIRED, COMPAT, RUNTIME, LOGS, WORK, COUNTS, CHECKED, FACTS),
+    *(BUILDS, COMPILED, ANSWERS, REPAIRED, UNREPAIRED, COMPAT, RUNTIME, LOGS, WORK, COUNTS, CHECKED, AUDITED, FACTS),
     *(DOWNLOADS, SOURCES, PREPARED, BACKENDS, CARGO, PREFIXES, CONDA, IMAGES, APPTAINER),
 )
 

@@ -35,6 +35,9 @@ class WheelhouseRepository:
         self._entries[file] = entry
         return file
 
+    def entry_of(self, file: IndexFile) -> Entry:
+        return self._entries[file]
+
     def candidates(self, project: str, platform: Platform) -> Sequence[IndexFile]:
         if project not in self._candidates:
             entries = self._environment.installable(self._read(project))

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from sitewheels.util.files import sha256_of
 from sitewheels.util.findings import Finding
-from sitewheels.wheelhouse import pages, store
+from sitewheels.wheelhouse import bundle_files, pages, store
 from sitewheels.wheelhouse.change import Change
 from sitewheels.wheelhouse.editing import PENDING
 from sitewheels.wheelhouse.entries import Entry, record_files, recorded_entry
@@ -46,6 +46,7 @@ def check_shared(wheelhouse: Wheelhouse, others: Sequence[str]) -> Iterator[Find
     """Check the files that belong to no project. `others` are the files in flat directories that are not wheels."""
     dry_run = Change(wheelhouse.root, None)
     pages.write_lists(dry_run, wheelhouse)
+    bundle_files.write_all_files(dry_run, wheelhouse, wheelhouse.location)
     store.write_shared(dry_run, wheelhouse, wheelhouse.location)
     yield from _stale(wheelhouse, dry_run)
     if (wheelhouse.root / PENDING).exists():

@@ -14,6 +14,7 @@ FORMAT = 1
 PAGES = 2  # goes up when the generated pages and settings change, so that older ones are written again
 GENERIC = "generic"
 PREFERRED = "preferred"
+BUNDLES = "bundles"
 
 # Directory names, worst first, and the lowest level that is sure to run what they hold.
 DIRECTORY_LEVELS = {
@@ -26,7 +27,18 @@ DIRECTORY_LEVELS = {
     "avx512": CpuLevel.X86_64_V4,
     "x86-64-v4": CpuLevel.X86_64_V4,
 }
-OUR_NAMES = ("files", "projects", "simple", "indexes", "settings", "modulefiles", "catalogue", "index.html", PREFERRED)
+OUR_NAMES = (
+    "files",
+    "projects",
+    "simple",
+    "indexes",
+    "settings",
+    "modulefiles",
+    "catalogue",
+    "index.html",
+    PREFERRED,
+    BUNDLES,
+)
 
 
 def layer_of(directory: str) -> str:

@@ -78,13 +78,14 @@ def write_lists(change: Change, wheelhouse: Wheelhouse) -> None:
     write(wheelhouse.root / NAMES, NAMES_HEAD, [_script("listed", name) for name in wheelhouse.projects()])
 
 
-def write_catalogue(change: Change, wheelhouse: Wheelhouse, location: Path) -> None:
+def write_catalogue(change: Change, wheelhouse: Wheelhouse, location: Path, bundles: Sequence[str]) -> None:
     for path in ASSETS:
         change.write(wheelhouse.root / path, _asset(path))
     views = [
         {"name": view.name, "index": view.index, "find_links": wheelhouse.find_links(view)} for view in wheelhouse.views
     ]
-    change.write(wheelhouse.root / "catalogue" / "views.js", _script("views", views, str(location)))
+    script = _script("views", views, str(location)) + (_script("bundles", bundles) if bundles else "")
+    change.write(wheelhouse.root / "catalogue" / "views.js", script)
 
 
 @cache

@@ -7,7 +7,7 @@ from pathlib import Path
 from sitewheels.util import ui
 from sitewheels.util.errors import BadInput
 from sitewheels.wheel.archive import read_metadata
-from sitewheels.wheelhouse import pages, store
+from sitewheels.wheelhouse import bundle_files, pages, store
 from sitewheels.wheelhouse.change import Change
 from sitewheels.wheelhouse.entries import Entry, flat_wheels, list_file, record_files, recorded_entry
 from sitewheels.wheelhouse.layout import DIRECTORY_LEVELS, Damaged, Wheelhouse, listing, open_wheelhouse, read_document
@@ -33,6 +33,7 @@ def rebuild_all(change: Change, wheelhouse: Wheelhouse) -> Rebuilt:
     change.durable = True
     wheelhouse = open_wheelhouse(wheelhouse.root)
     pages.write_lists(change, wheelhouse)
+    bundle_files.write_all_files(change, wheelhouse, wheelhouse.location)
     store.write_shared(change, wheelhouse)
     change.commit()
     return done

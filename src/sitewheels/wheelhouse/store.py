@@ -12,7 +12,7 @@ from packaging.version import Version
 from sitewheels.platform.tags import promised_glibc
 from sitewheels.util.files import sha256_of
 from sitewheels.wheel.wheel import Wheel
-from sitewheels.wheelhouse import pages
+from sitewheels.wheelhouse import bundle_files, pages
 from sitewheels.wheelhouse.change import Change
 from sitewheels.wheelhouse.components import write_index
 from sitewheels.wheelhouse.entries import Entry, event, list_file
@@ -104,7 +104,9 @@ def write_shared(change: Change, wheelhouse: Wheelhouse, location: Path | None =
     """Write the files that belong to no project, which change when the tree moves or gains a directory."""
     location = location or (wheelhouse.root if wheelhouse.moved else wheelhouse.location)
     write_settings(change, wheelhouse, location)
-    pages.write_catalogue(change, wheelhouse, location)
+    pages.write_catalogue(change, wheelhouse, location, bundle_files.published_bundles(wheelhouse))
+    if location != wheelhouse.location:
+        bundle_files.write_all_files(change, wheelhouse, location)
     description = {
         **wheelhouse.description,
         "format": FORMAT,

@@ -11,6 +11,7 @@ from sitewheels.util.errors import BadInput, BuildFailed, Refused, Unusable
 from sitewheels.util.findings import Finding
 from sitewheels.util.process import in_parallel
 from sitewheels.wheelhouse import integrity
+from sitewheels.wheelhouse.bundle_files import check_bundles
 from sitewheels.wheelhouse.dependencies import check_dependencies
 from sitewheels.wheelhouse.editing import editing
 from sitewheels.wheelhouse.entries import Entry, flat_wheels
@@ -25,7 +26,7 @@ from sitewheels.wheelhouse.selection import parse_selector
 Projects = dict[str, list[Entry]]
 
 
-TREE_CHECKS = ("hashes", "index", "permissions", "tests", "targets")
+TREE_CHECKS = ("hashes", "index", "permissions", "tests", "bundles", "targets")
 TARGET_CHECKS = ("installers", "dependencies", "public")
 
 
@@ -52,6 +53,8 @@ def verify(
         *(name for each in remembered_requirements(wheelhouse).values() for name in each.targets),
     }
     findings += check_tests([entry for entries in projects.values() for entry in entries], known)
+    if not patterns:
+        findings += check_bundles(wheelhouse)
     if targets:
         findings += check_targets(context, wheelhouse, projects, targets, pythons, levels)
     else:

@@ -9,7 +9,8 @@ from support import command
 from support.wheels import write
 
 from sitewheels.config.recipe import find_recipe
-from sitewheels.config.requirements import parse_request, read_requirements
+from sitewheels.config.requirement_files import read_requirements
+from sitewheels.config.requirements import parse_request
 from sitewheels.config.site import load_site
 from sitewheels.platform.python import PythonVersion
 from sitewheels.util.errors import BadInput
@@ -51,7 +52,10 @@ def site(text, name="site.toml"):
 
 def requirements(text):
     Path("requirements.txt").write_bytes(text if isinstance(text, bytes) else text.encode())
-    return list(map(str, read_requirements(Path("requirements.txt"))))
+    listed = read_requirements([Path("requirements.txt")])
+    if listed.unserved:
+        raise listed.unserved[0].error
+    return [*map(str, listed.constrained()), *(line.text for line in listed.lines if isinstance(line.wanted, Path))]
 
 
 def refusal(read, text):

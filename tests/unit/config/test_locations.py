@@ -6,7 +6,8 @@ import pytest
 from support.index import module_wheel
 
 from sitewheels.config.locations import BareURL, Location, describe_request
-from sitewheels.config.requirements import parse_request, read_requirements
+from sitewheels.config.requirement_files import read_requirements
+from sitewheels.config.requirements import parse_request
 from sitewheels.util.errors import BadInput
 
 GIT = "git+https://example.org/a.git"
@@ -61,8 +62,9 @@ def test_a_local_wheel_and_a_path_with_extras():
 )
 def test_a_bad_line_is_explained_and_no_password_is_shown(text, said):
     Path("requirements.txt").write_text(text)
-    with pytest.raises(BadInput) as raised:
-        read_requirements(Path("requirements.txt"))
+    with pytest.raises(BadInput) as raised:  # noqa: PT012
+        (unserved,) = read_requirements([Path("requirements.txt")]).unserved
+        raise BadInput(unserved.text, why=str(unserved.error.document()))
     message = str(raised.value.document())
     assert said in message
     assert "sec" not in message.replace(str(Path.cwd()), "")

@@ -7,33 +7,50 @@ from pathlib import Path
 from sitewheels.commands.documents import BuildDocument, BuiltWheel, FetchDocument
 from sitewheels.commands.outcome import Outcome
 from sitewheels.commands.render.table import table
-from sitewheels.pipeline.build import status_of
+from sitewheels.pipeline.build import Built, status_of
 from sitewheels.pipeline.jobs import BuildRequest, DownloadJob, JobResult, describe_job
 from sitewheels.util import ui
+from sitewheels.util.errors import Refused
 from sitewheels.wheel.record import to_document
 from sitewheels.wheel.wheel import Wheel
+from sitewheels.wheelhouse.bundle import SUFFIX
 
 
-def render_build(request: BuildRequest, results: Sequence[JobResult], out: Path) -> Outcome:
-    wheels: dict[Path | None, Wheel] = {result.wheel: Wheel(result.wheel) for result in results if result.wheel}
+def render_build(request: BuildRequest, built: Built, out: Path) -> Outcome:
+    results, bundle = built.results, built.bundle
+    wheels: dict[Path | None, Wheel] = {result.wheel: _wheel_of(result) for result in results if result.wheel}
     groups: dict[object, list[JobResult]] = {}
     for result in results:
         groups.setdefault(result.wheel or id(result), []).append(result)
-    blocks, downloaded = [], []
+    blocks, downloaded, warnings = [], [], []
     for group in groups.values():
         first = group[0]
         if isinstance(first.job, DownloadJob) and not status_of(request, first):
             downloaded.append(first.job.label)
+            warnings += [
+                f"warning: {first.job.label}: {text}" for each in first.smoke_results for text in each.warnings
+            ]
         else:
             blocks.append(_block(group, wheels.get(first.wheel)))
     if downloaded:
-        blocks.append(f"Published wheels that passed too: {', '.join(downloaded)}")
+        blocks.append(
+            "\n".join([f"Published wheels that passed too: {', '.join(downloaded)}", *dict.fromkeys(warnings)])
+        )
     status = max((status_of(request, result) for result in results), default=0)
+    if bundle and bundle.problems:
+        status = status or Refused.status
+    if (
+        status
+        and (unserved := dict.fromkeys(each.job.label for each in results if status_of(request, each)))
+        and request.listed.lines
+    ):
+        blocks.append(f"The requirements are not served in full. Missing or failed: {', '.join(unserved)}")
     if not status:
         command = ["sitewheels", "publish"] if out == Path("dist") else ["sitewheels", "publish", str(out)]
         blocks.append(f"Next: {shlex.join(command)}")
     document: BuildDocument = {
-        "wheels": [_built_wheel(request, result, wheels.get(result.wheel)) for result in results]
+        "wheels": [_built_wheel(request, result, wheels.get(result.wheel)) for result in results],
+        "bundle": (out / f"{bundle.name}{SUFFIX}").absolute() if bundle else None,
     }
     return Outcome("\n\n".join(blocks), document, status)
 
@@ -47,6 +64,13 @@ def render_fetch(results: Sequence[JobResult], cache: Path) -> Outcome:
         document["fetched"].append({"label": label, "python": python, "error": error.document() if error else None})
     status = max((result.error.status for result in results if result.error), default=0)
     return Outcome(f"{table(['package', 'python', 'result'], rows)}\n\nThe cache is {cache}", document, status)
+
+
+def _wheel_of(result: JobResult) -> Wheel:
+    assert result.wheel
+    wheel = Wheel(result.wheel)
+    wheel.record = result.record or wheel.record
+    return wheel
 
 
 def _block(group: Sequence[JobResult], wheel: Wheel | None) -> str:

@@ -7,7 +7,9 @@ from pathlib import Path
 
 from packaging.utils import canonicalize_name
 
-from sitewheels.commands.documents import PublishDocument, PublishedWheel
+from sitewheels.commands.documents import PublishDocument, PublishedBundle, PublishedWheel
+from sitewheels.pipeline.publish import BundleDecision, Published
+from sitewheels.wheelhouse.bundle_files import reply
 from sitewheels.wheelhouse.entries import Entry, list_file, stored_metadata
 from sitewheels.wheelhouse.layout import GENERIC, View, Wheelhouse, layer_of, level_of
 from sitewheels.wheelhouse.publish import Decision
@@ -15,10 +17,21 @@ from sitewheels.wheelhouse.ranking import manylinux_only
 from sitewheels.wheelhouse.settings import MODULE, install_commands
 
 
-def document(wheelhouse: Wheelhouse, decisions: Sequence[Decision], dry_run: bool) -> PublishDocument:
+def document(wheelhouse: Wheelhouse, published: Published, dry_run: bool) -> PublishDocument:
+    decisions = published.wheels
+    bundles: list[PublishedBundle] = [
+        {
+            "name": each.bundle.name,
+            "whole": not each.problems,
+            "problems": each.problems,
+            "path": None if each.problems else each.directory,
+            "reply": "" if each.problems or dry_run else reply(each.bundle, wheelhouse.location / each.directory),
+        }
+        for each in published.bundles
+    ]
     install = {} if dry_run else {view.name: lines for view, lines in _commands(wheelhouse, decisions).items()}
     wheels = list(map(_published_wheel, decisions))
-    return {"wheelhouse": wheelhouse.root, "dry_run": dry_run, "wheels": wheels, "install": install}
+    return {"wheelhouse": wheelhouse.root, "dry_run": dry_run, "wheels": wheels, "install": install, "bundles": bundles}
 
 
 def _published_wheel(decision: Decision) -> PublishedWheel:
@@ -35,7 +48,8 @@ def _published_wheel(decision: Decision) -> PublishedWheel:
     }
 
 
-def render(wheelhouse: Wheelhouse, decisions: Sequence[Decision], dry_run: bool, site_file: Path | None) -> str:
+def render(wheelhouse: Wheelhouse, published: Published, dry_run: bool, site_file: Path | None) -> str:
+    decisions = published.wheels
     published_verb = "would publish" if dry_run else "published"
     lines = [line for each in decisions for line in _lines(each, published_verb)]
     actions = [each.action for each in decisions]
@@ -52,7 +66,10 @@ def render(wheelhouse: Wheelhouse, decisions: Sequence[Decision], dry_run: bool,
     if "refused" in actions:
         lines += [f"To test again: {command}" for command in _renewal_commands(decisions, site_file)]
         lines.append("To publish regardless, add --override REASON; the reason is recorded.")
-    commands = {} if dry_run else _commands(wheelhouse, decisions)
+    for each in published.bundles:
+        lines += ["", *_bundle_lines(wheelhouse, each, dry_run)]
+    # A line that names only some of a bundle would not install.
+    commands = {} if dry_run or published.bundles else _commands(wheelhouse, decisions)
     if commands:
         lines.append(f"Catalogue: {(wheelhouse.root / 'index.html').as_uri()}")
     for view, (by_links, by_index) in commands.items():
@@ -67,6 +84,21 @@ def render(wheelhouse: Wheelhouse, decisions: Sequence[Decision], dry_run: bool,
         lines += ["", f"The wheelhouse has no {', '.join(absent)}, so those commands need --no-deps for now."]
         lines.append("`sitewheels build --with-deps` adds dependencies.")
     return "\n".join(lines)
+
+
+def _bundle_lines(wheelhouse: Wheelhouse, decision: BundleDecision, dry_run: bool) -> list[str]:
+    name = decision.bundle.name
+    if decision.problems:
+        return [f"The bundle {name} is not whole, and is not published:", *(f"  {each}" for each in decision.problems)]
+    if dry_run:
+        return [f"The bundle {name} is whole, and would be {decision.directory}."]
+    page = (wheelhouse.root / decision.directory / "index.html").as_uri()
+    return [
+        f"The bundle {name} is whole: {page}",
+        "",
+        "Reply:",
+        reply(decision.bundle, wheelhouse.location / decision.directory),
+    ]
 
 
 def _renewal_commands(decisions: Sequence[Decision], site_file: Path | None) -> list[str]:

@@ -5,9 +5,10 @@
 const MOST_LISTED = 300;
 const SOURCE_LABELS = { origin: "source", sha256: "source sha256", lock_sha256: "lock sha256" };
 
-const data = { names: [], projects: new Map(), evidence: new Map(), views: [], location: "" };
+const data = { names: [], projects: new Map(), evidence: new Map(), views: [], bundles: [], location: "" };
 window.catalogue = {
   views: (views, location) => Object.assign(data, { views, location }),
+  bundles: (bundles) => Object.assign(data, { bundles }),
   listed: (name) => data.names.push(name),
   project: (name, wheels) => data.projects.set(name, wheels),
   evidence: (path, record) => data.evidence.set(path, record),
@@ -93,6 +94,10 @@ function frontPage() {
     make("h2", {}, `Install on ${chosenView().name} nodes`),
     commands("NAME"),
     faint("A wheel for a higher CPU level crashes on older nodes. If your jobs may run anywhere, keep to generic."),
+    data.bundles.length > 0 && [
+      make("h2", {}, "Bundles"),
+      make("ul", {}, data.bundles.map((path) => make("li", {}, make("a", { href: href(`${path}/index.html`) }, path.split("/")[1])))),
+    ],
   ];
 }
 
