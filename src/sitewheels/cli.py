@@ -30,6 +30,8 @@ COMMANDS = {
     "avail": "list the wheelhouse",
     "yank": "withdraw wheels from the wheelhouse, or undo that",
     "verify": "check the wheelhouse's files, and what installers take from it",
+    "status": "say what in the wheelhouse is missing, untested, stale, failing or outdated",
+    "sync": "build, test and publish what `status` asks for",
     "audit": "match published wheels against security advisories",
     "lock": "pin a release's crates",
     "cache": "show or prune the cache",

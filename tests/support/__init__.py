@@ -58,7 +58,7 @@ def command(*args, expect=0):
     with redirect_stdout(io.StringIO()) as out, redirect_stderr(io.StringIO()) as err:
         status = main([str(each) for each in args])
     run = Run(status, out.getvalue(), err.getvalue())
-    assert status == expect, run.text
+    assert expect in (None, status), run.text
     return run
 
 

@@ -292,3 +292,35 @@ class InitDocument(TypedDict):
     nodes: list[Nodes]
     written: list[Path]
     kept: list[Path]
+
+
+class StatusItem(TypedDict):
+    bundle: str
+    project: str
+    version: str
+    path: str | None
+    target: str
+    python: str
+    state: str
+    detail: str
+    outdated: str
+
+
+class StatusDocument(TypedDict):
+    wheelhouse: Path
+    items: list[StatusItem]
+
+
+class SyncTask(TypedDict):
+    bundle: str
+    path: str | None
+    items: list[StatusItem]
+    published: Sequence[str]
+    problems: Sequence[str]
+
+
+class SyncDocument(TypedDict):
+    wheelhouse: Path
+    dry_run: bool
+    tasks: list[SyncTask]
+    remaining: list[StatusItem]

@@ -8,6 +8,7 @@ from pathlib import Path
 from sitewheels.config import values
 from sitewheels.config.context import Context
 from sitewheels.platform.python import PythonVersion
+from sitewheels.wheelhouse.layout import open_wheelhouse
 
 
 def add_list(parser: argparse.ArgumentParser, flag: str, metavar: str, meaning: str) -> None:
@@ -42,6 +43,18 @@ def with_max_download(args: argparse.Namespace, context: Context) -> Context:
 
 def add_wheelhouse(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--wheelhouse", type=Path, metavar="DIR", help="the wheelhouse (default: the site's)")
+
+
+def with_wheelhouse(args: argparse.Namespace, context: Context) -> Context:
+    settings = replace(
+        context.site.settings, wheelhouse=open_wheelhouse(args.wheelhouse or context.site.wheelhouse).root
+    )
+    return replace(context, site=replace(context.site, settings=settings))
+
+
+def add_bundles(parser: argparse.ArgumentParser) -> None:
+    meaning = "declared bundles (default: all, and every other wheel on offer)"
+    parser.add_argument("bundles", nargs="*", metavar="BUNDLE", help=meaning)
 
 
 def pythons(values: Iterable[str]) -> list[PythonVersion]:

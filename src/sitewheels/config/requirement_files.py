@@ -47,6 +47,17 @@ def read_requirements(files: Sequence[Path], constraints: Sequence[Path] = ()) -
     return reader.found
 
 
+def read_lines(where: str, lines: Sequence[str], directory: Path) -> RequirementSet:
+    """Read lines of a requirements file that stand elsewhere, as in site.toml. Paths start at `directory`."""
+    reader = _Reader()
+    for line in lines:
+        reader.read_line(where, line, (), directory, constraints=False)
+    if not reader.found.lines and not reader.found.unserved:
+        raise BadInput(f"{where} names no package")
+    reader.found.take_urls_from_constraints()
+    return reader.found
+
+
 @dataclass
 class _Reader:
     found: RequirementSet = field(default_factory=RequirementSet)
@@ -61,16 +72,16 @@ class _Reader:
             project_files.read_toml(file, found)
         elif file.suffix in (".yml", ".yaml"):
             for where, line in conda_files.read_environment(file, found):
-                self._read_line(where, line, (*parents, real), file.parent, constraints)
+                self.read_line(where, line, (*parents, real), file.parent, constraints)
         else:
             for number, line in _logical_lines(read_text(file)):
                 if not conda_files.read_listed_package(f"{file}:{number}", line, found):
-                    self._read_line(f"{file}:{number}", line, (*parents, real), file.parent, constraints)
+                    self.read_line(f"{file}:{number}", line, (*parents, real), file.parent, constraints)
         if found.not_python:
             ui.note(f"{file}: left out as not Python packages: {', '.join(found.not_python)}")
         self.found.extend(found, as_constraints=constraints)
 
-    def _read_line(self, where: str, line: str, parents: tuple[Path, ...], directory: Path, constraints: bool) -> None:
+    def read_line(self, where: str, line: str, parents: tuple[Path, ...], directory: Path, constraints: bool) -> None:
         text, *options = re.split(r"(?:^|\s+)(?=--[a-z]|-[rceifC])", line)
         found = RequirementSet()
         if text:

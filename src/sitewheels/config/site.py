@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Literal
 
 from sitewheels.config import values
+from sitewheels.config.bundles import checked_name
 from sitewheels.config.loader import load, setting
 from sitewheels.platform.python import PythonVersion
 from sitewheels.util.errors import BadInput, nearest
@@ -124,6 +125,20 @@ class Settings:
 
 
 @dataclass(frozen=True)
+class BundleConfig:
+    requirements: tuple[str, ...] = setting(
+        "A list of requirements, or the path of a file of them.", split=lambda path: [f"-r {path}"]
+    )
+    python: tuple[PythonVersion, ...] = setting("Its Python versions (default: the site's).", (), split=values.words)
+    cpu: Literal["generic", "x86-64-v2", "x86-64-v3", "x86-64-v4"] = setting(
+        "The oldest processors to run on.", "generic"
+    )
+    min_age_days: int | None = setting(
+        "Take no release younger than this, unless it is pinned.", None, clean=values.positive
+    )
+
+
+@dataclass(frozen=True)
 class AuditSettings:
     accepted: dict[str, str] = setting("Advisories that do not fail `audit`: the reason for each, by id or alias.", {})
 
@@ -138,6 +153,7 @@ class SiteFile:
     site: Settings = setting("Settings for the whole site.", Settings())
     stacks: dict[str, StackConfig] = setting("Environments that compile.", {})
     targets: dict[str, TargetConfig] = setting("Environments that run wheels.", {})
+    bundles: dict[str, BundleConfig] = setting("What the site offers, which `sync` keeps built and tested.", {})
     audit: AuditSettings = setting("Settings for `audit`.", AuditSettings())
 
 
@@ -151,6 +167,7 @@ class Site:
     stacks: dict[str, StackConfig]
     targets: dict[str, TargetConfig]
     required_targets: tuple[str, ...]
+    bundles: dict[str, BundleConfig]
     audit: AuditSettings
 
     @property
@@ -174,6 +191,10 @@ class Site:
         """Check the given target names, or return the site's required targets if none is given."""
         return _known("target", asked or self.required_targets, self.targets)
 
+    def bundle_names(self, asked: Sequence[str]) -> list[str]:
+        """Check the given bundle names, or return those of all declared bundles if none is given."""
+        return _known("bundle", asked or list(self.bundles), self.bundles)
+
     def data_directories(self, name: str) -> list[Path]:
         """Return the directories to search for `recipes` or `containers`, the site's own first."""
         return list(dict.fromkeys([self.directory / name, shipped(name)]))
@@ -196,6 +217,7 @@ def load_site(file: Path | None) -> Site:
         stacks={"portable": StackConfig(base="portable"), "host": StackConfig(), **written.stacks},
         targets={"here": TargetConfig(base="here"), "glibc217": TargetConfig(base="glibc217"), **written.targets},
         required_targets=written.site.targets or tuple(written.targets) or BUILT_IN_TARGETS,
+        bundles={checked_name(name): bundle for name, bundle in written.bundles.items()},
         audit=written.audit,
     )
     _known("stack", [site.settings.stack], site.stacks, f"{path}: site.stack: ")

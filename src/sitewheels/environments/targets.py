@@ -32,11 +32,12 @@ class Target:
     environment: Environment
     key: str  # changes with the target's definition
 
-    def platform(self) -> Platform:
+    def platform(self, *, again: bool = False) -> Platform:
         """Observe the target's platform. A remote target's answer is cached for a day, to save a wait in a queue."""
         cached = self.environment.cache.path(FACTS, self.key)
         if (
             self.environment.remote
+            and not again
             and cached.exists()
             and time.time() - cached.stat().st_mtime < FACTS_LIFETIME_SECONDS
         ):

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterable, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass, field
-from datetime import datetime
+from datetime import date, datetime, timedelta
 from functools import cache
 
 from packaging.requirements import Requirement
@@ -22,6 +22,7 @@ from sitewheels.pipeline.jobs import Action, BuildRequest
 from sitewheels.platform.glibc import GlibcVersion
 from sitewheels.platform.platform import Platform
 from sitewheels.platform.tags import ANY, promised_glibc, pythons_accepting
+from sitewheels.platform.versions import exact_versions
 from sitewheels.repair import lowering
 from sitewheels.util.errors import BadInput
 from sitewheels.util.files import shipped
@@ -168,7 +169,9 @@ class Candidates:
             return ""
         if refusal := next((self.rejected[file] for _, file in ranked if file in self.rejected), ""):
             return refusal
-        if not any(map(self._allows_python, files)):
+        if files and all(map(self._is_too_young, files)):
+            return f"is less than {self.request.min_age_days} days old"
+        if files and not any(map(self._allows_python, files)):
             return f"needs Python {files[0].requires_python}"
         if self.index.is_always_compiled(project):
             return "" if usable else self._recipe_refusal(project, version) or "has no source"
@@ -204,7 +207,16 @@ class Candidates:
             compiles = always_compiled or file.version in native or self.index.has_compiled_code.get(file)
             if not self._recipe_refusal(project, file.version):
                 ranked.append((COMPILED if compiles else AS_PUBLISHED, file))
+        ranked = [(rank, file) for rank, file in ranked if not self._is_too_young(file)]
         return [(rank, file) for rank, file in ranked if not self.others or self._allows_python(file)]
+
+    def _is_too_young(self, file: IndexFile) -> bool:
+        """A file counts as old enough if its index gives no date."""
+        if not (days := self.request.min_age_days) or file.uploaded <= str(date.today() - timedelta(days)):
+            return False
+        lines = [*self.request.listed.lines, *self.request.listed.constraints]
+        own = [each for line in lines if isinstance(each := line.wanted, Requirement) and each.name == file.project]
+        return not any(map(exact_versions, own))
 
     def _allows_python(self, file: IndexFile) -> bool:
         platforms = (self.platform, *self.others)

@@ -67,8 +67,7 @@ def smoke_plan(context: Context, plan: Plan, results: Sequence[JobResult]) -> li
 
 def _read_suite(tester: Tester, wheels: Mapping[Path, Wheel], result: JobResult) -> JobResult:
     assert result.wheel
-    has_files = bool(tester.evidence.context.site.settings.tokenizers)
-    tester.evidence.suite(wheels[result.wheel].name.project).refuse_unrun_checks(has_files=has_files)
+    tester.suite_of(wheels[result.wheel])
     return result
 
 

@@ -49,6 +49,7 @@ def publish_wheels(
     judged = [_judge_bundle(file, bundle, by_path, gate.layer) for file, bundle in bundles.items()]
     if not dry_run and (whole := [each for each in judged if not each.problems]):
         with editing(root) as editor:
+            editor.begin("")
             for each in whole:
                 store_bundle(editor.change, editor.wheelhouse, each.directory, each.bundle)
             editor.end()

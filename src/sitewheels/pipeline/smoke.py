@@ -5,6 +5,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 
 from sitewheels.config.context import Context
+from sitewheels.environments.observations import last_observation
 from sitewheels.platform.platform import Platform
 from sitewheels.platform.python import PythonVersion
 from sitewheels.probe import protocol
@@ -41,7 +42,7 @@ class CheckAuditor:
 
 def make_tester(context: Context, options: SmokeOptions | None = None, *, reuse: bool = False) -> Tester:
     auditor = CheckAuditor(LibrarySources(context.site.settings.exclude))
-    return Tester(Evidence(context), auditor, options or SmokeOptions(), reuse)
+    return Tester(Evidence(context, last_observation), auditor, options or SmokeOptions(), reuse)
 
 
 def smoke_and_record(

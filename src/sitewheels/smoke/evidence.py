@@ -1,14 +1,16 @@
 """Which of a wheel's results still count, and what a site's targets and Pythons therefore still need."""
 
 import json
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from datetime import datetime
 from functools import cache
 from pathlib import Path
 from typing import Literal
 
 from sitewheels.config.context import Context
 from sitewheels.environments.definitions import chooses_python, definition_key
+from sitewheels.environments.observations import Observation, platform_change
 from sitewheels.platform.python import PythonVersion
 from sitewheels.smoke.suite import Suite, find_suite
 from sitewheels.util.errors import BadInput
@@ -17,6 +19,7 @@ from sitewheels.wheel.compatibility import WheelLike, fits_python, incompatibili
 from sitewheels.wheel.name import parse_name
 from sitewheels.wheel.record import Basis, Result
 
+Observe = Callable[[Context, str, PythonVersion], Observation | None]
 State = Literal["failed", "passed", "unfit", "not-run", "stale", "untested"]
 MOST_TELLING_FIRST: tuple[State, ...] = ("failed", "passed", "unfit", "not-run", "stale", "untested")
 
@@ -39,8 +42,10 @@ class Standing:
 class Evidence:
     """A site's targets and suites as they are now. Each is read once, so make a new one to see a change."""
 
-    def __init__(self, context: Context) -> None:
+    def __init__(self, context: Context, observe: Observe | None = None) -> None:
+        """With `observe`, a result is also stale if its target has since reported another platform."""
         self.context = context
+        self.observation = cache(lambda target, python: observe(context, target, python) if observe else None)
         self.suite = cache(self._suite)
         self.chooses_python = cache(lambda target: chooses_python(context, target))
         self._suite_key = cache(self._make_suite_key)
@@ -61,7 +66,13 @@ class Evidence:
             return f"it is for the file name {result.basis.filename}"
         if result.basis.target != current.target:
             return "the target's definition has changed"
-        return "the checks have changed" if result.basis.suite != current.suite else ""
+        if result.basis.suite != current.suite:
+            return "the checks have changed"
+        seen = self.observation(result.target, result.python) if result.platform else None
+        if seen and result.platform and seen.time > datetime.fromisoformat(result.time):
+            change = platform_change(result.platform, seen.platform)
+            return f"the target has changed: {change}" if change else ""
+        return ""
 
     def site_pythons(self, wheel: WheelLike) -> list[PythonVersion]:
         return [python for python in self.context.site.settings.python if fits_python(wheel, python)]

@@ -1,6 +1,7 @@
 """Installing wheels into a temporary directory from this machine, so that a target needs no pip."""
 
 import configparser
+import warnings
 import zipfile
 import zlib
 from pathlib import Path
@@ -16,6 +17,9 @@ from sitewheels.wheel.wheel import Wheel
 
 # installer reports a malformed wheel with whichever error its parsers raise.
 MALFORMED = (InstallerError, ValueError, KeyError, AssertionError, configparser.Error, zipfile.BadZipFile, zlib.error)
+
+# Stray bytecode in a wheel is left out, as it would only be compiled again.
+warnings.filterwarnings("ignore", "Skip installing .*__pycache__", RuntimeWarning)
 
 
 def site_packages(directory: Path) -> Path:

@@ -15,6 +15,7 @@ from sitewheels.smoke.dependencies import installed_dependencies
 from sitewheels.smoke.evidence import Evidence, tokenizer_digest
 from sitewheels.smoke.loading import Auditor
 from sitewheels.smoke.run import Attempt, SmokeOptions, SmokeRun, set_up
+from sitewheels.smoke.suite import Suite
 from sitewheels.util import ui
 from sitewheels.util.errors import BadInput, BuildFailed, Refused, Unusable
 from sitewheels.util.files import key_of
@@ -47,14 +48,19 @@ class Tester:
             ]
         return list(dict.fromkeys(places))
 
+    def suite_of(self, wheel: Wheel) -> Suite:
+        """Return a wheel's suite, or raise BadInput if one of its checks would not be run."""
+        suite = self.evidence.suite(wheel.name.project)
+        files = self.evidence.context.site.settings.tokenizers or self.options.files or suite.files
+        suite.refuse_unrun_checks(has_files=bool(files))
+        return suite
+
     def test(self, wheels: Sequence[Wheel], places: Sequence[Place]) -> dict[Wheel, list[Result]]:
         """Install the wheels into one environment, and return each one's result for each place."""
         context = self.evidence.context
         files = (*context.site.settings.tokenizers, *self.options.files)
         digests = [tokenizer_digest(file, validate=not self.reuse) for file in files]
-        suites = {wheel: self.evidence.suite(wheel.name.project) for wheel in wheels}
-        for suite in suites.values():
-            suite.refuse_unrun_checks(has_files=bool(files or suite.files))
+        suites = {wheel: self.suite_of(wheel) for wheel in wheels}
         installed = key_of(sorted(wheel.sha256 for wheel in wheels), digests, list(map(str, self.options.extras)))
         results = {place: self._known_results(wheels, place, installed) for place in places}
         if waiting := [place for place in places if len(results[place]) < len(wheels)]:
@@ -104,7 +110,8 @@ class Tester:
                 reusable = (
                     result.status == "passed" and result.target == name and (result.python == python or not chooses)
                 )
-                if reusable and result.key == self._stamped(wheel, result, installed).key:
+                same = reusable and result.key == self._stamped(wheel, result, installed).key
+                if same and not self.evidence.staleness(wheel.path.name, result):
                     known[wheel] = result
         return known
 

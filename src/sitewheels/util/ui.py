@@ -29,24 +29,40 @@ _live = Progress(
     console=_console, transient=True, redirect_stdout=False, disable=not _console.is_interactive,
 )  # fmt: skip
 _live_lock = threading.Lock()
+_progress_hidden = threading.Event()
+
+
+@contextmanager
+def only_problems() -> Iterator[None]:
+    """Show warnings and errors, and no progress. This is for runs whose output is mailed, as cron's is."""
+    _progress_hidden.set()
+    try:
+        yield
+    finally:
+        _progress_hidden.clear()
 
 
 def note(message: str, style: str = "") -> None:
+    if not _progress_hidden.is_set():
+        _print(message, style)
+
+
+def _print(message: str, style: str = "") -> None:
     _console.print(Text(redact_credentials(message), style=style))
 
 
 def warn(message: str) -> None:
-    note(f"warning: {message}", "yellow")
+    _print(f"warning: {message}", "yellow")
 
 
 def report(error: SitewheelsError) -> None:
-    note(f"error: {error.what}", "bold red")
+    _print(f"error: {error.what}", "bold red")
     for line in error.why.splitlines():
-        note(f"  | {line}")
+        _print(f"  | {line}")
     for line in error.hint.splitlines():
-        note(f"  {line}", "bold")
+        _print(f"  {line}", "bold")
     if error.log:
-        note(f"  Full log: {error.log}")
+        _print(f"  Full log: {error.log}")
 
 
 class Step:

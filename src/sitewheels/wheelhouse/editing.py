@@ -79,6 +79,7 @@ class Editor:
         # A new layer's indexes must also list all of `generic`, which takes one pass over the projects.
         unindexed = indexed is None or set(self.wheelhouse.layers) - set(map(layer_of, indexed))
         project = (self.change.read(self.wheelhouse.root / PENDING) or b"").decode()
+        interrupted = (self.wheelhouse.root / PENDING).exists()  # with no project, in a change to the shared files
         if everything or unindexed or self.wheelhouse.has_older_pages or project == EVERYTHING:
             self._rebuild()
         elif project:
@@ -86,7 +87,7 @@ class Editor:
             if entries := rebuild_project(self.change, self.wheelhouse, project, (), Rebuilt()):
                 pages.add_to_lists(self.change, self.wheelhouse, project, entries)
             self.end()
-        elif tuple(indexed or ()) != self.wheelhouse.directories or self.wheelhouse.moved:
+        elif interrupted or tuple(indexed or ()) != self.wheelhouse.directories or self.wheelhouse.moved:
             self.end()
 
 

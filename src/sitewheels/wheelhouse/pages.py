@@ -18,6 +18,7 @@ HEAD = (
 INDEX_HEAD = HEAD.format("Simple index")
 NAMES_HEAD = "// One line for each project.\n"
 NAMES = "catalogue/names.js"
+STATUS = "catalogue/status.js"
 ASSETS = ("index.html", "catalogue/catalogue.css", "catalogue/catalogue.js")
 
 
@@ -85,7 +86,14 @@ def write_catalogue(change: Change, wheelhouse: Wheelhouse, location: Path, bund
         {"name": view.name, "index": view.index, "find_links": wheelhouse.find_links(view)} for view in wheelhouse.views
     ]
     script = _script("views", views, str(location)) + (_script("bundles", bundles) if bundles else "")
+    if change.exists(wheelhouse.root / STATUS):
+        script += _script("hasStatus")
     change.write(wheelhouse.root / "catalogue" / "views.js", script)
+
+
+def status_script(rows: Sequence[Sequence[str]]) -> str:
+    """Return the catalogue's data for what `sync` left undone or found outdated."""
+    return _script("status", rows)
 
 
 @cache

@@ -9,6 +9,8 @@ const data = { names: [], projects: new Map(), evidence: new Map(), views: [], b
 window.catalogue = {
   views: (views, location) => Object.assign(data, { views, location }),
   bundles: (bundles) => Object.assign(data, { bundles }),
+  hasStatus: () => Object.assign(data, { hasStatus: true }),
+  status: (rows) => Object.assign(data, { status: rows }),
   listed: (name) => data.names.push(name),
   project: (name, wheels) => data.projects.set(name, wheels),
   evidence: (path, record) => data.evidence.set(path, record),
@@ -94,11 +96,22 @@ function frontPage() {
     make("h2", {}, `Install on ${chosenView().name} nodes`),
     commands("NAME"),
     faint("A wheel for a higher CPU level crashes on older nodes. If your jobs may run anywhere, keep to generic."),
+    data.status && statusSection(data.status),
     data.bundles.length > 0 && [
       make("h2", {}, "Bundles"),
       make("ul", {}, data.bundles.map((path) => make("li", {}, make("a", { href: href(`${path}/index.html`) }, path.split("/")[1])))),
     ],
   ];
+}
+
+function statusSection(rows) {
+  const heading = make("h2", {}, "Status at the last sync");
+  if (!rows.length) return [heading, make("p", {}, "Nothing is missing, untested, stale, failing or outdated.")];
+  const line = (tag, cells) => make("tr", {}, cells.map((cell) => make(tag, {}, cell)));
+  const header = line("th", ["bundle", "project", "version", "target", "state", "newer release"]);
+  const body = make("tbody", {}, rows.slice(0, MOST_LISTED).map((row) => line("td", row)));
+  const cut = rows.length > MOST_LISTED && faint(`The first ${MOST_LISTED} of ${rows.length} are listed.`);
+  return [heading, make("table", { id: "status" }, make("thead", {}, header), body), cut];
 }
 
 function projectPage(name) {
@@ -216,7 +229,8 @@ function provenance(wheel, { source, build, repairs }) {
   return make("dl", {}, rows.filter(([, text]) => text).map(([term, text]) => [make("dt", {}, term), make("dd", {}, text)]));
 }
 
-Promise.all([load("catalogue/views.js"), load("catalogue/names.js")]).then(() => {
+Promise.all([load("catalogue/views.js"), load("catalogue/names.js")]).then(async () => {
+  if (data.hasStatus) await load("catalogue/status.js");
   if (!data.views.length) return main.append("The catalogue's data are missing: run `sitewheels verify --rebuild`.");
   data.names.sort();
   chooser.append(...data.views.map((view) => new Option(view.name)));

@@ -1,0 +1,209 @@
+"""`status`: what in the wheelhouse is missing, untested, stale, failing or outdated. It changes nothing there."""
+
+import json
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from functools import cache
+from typing import Literal
+
+from packaging.requirements import Requirement
+from packaging.utils import canonicalize_name
+
+from sitewheels.config.context import Context
+from sitewheels.config.requirement_set import Line
+from sitewheels.environments.observations import current_observation
+from sitewheels.fetch.resolver import Resolver, Unresolvable
+from sitewheels.pipeline.declared_bundles import declared_request
+from sitewheels.pipeline.jobs import BuildRequest
+from sitewheels.pipeline.newer_releases import newer_in_bundle, newer_on_index
+from sitewheels.pipeline.planner import oldest_platform
+from sitewheels.platform.python import PythonVersion
+from sitewheels.smoke.evidence import Evidence, Standing
+from sitewheels.wheel.compatibility import incompatibilities, meant_for_another
+from sitewheels.wheel.record import CONVERTER, Result
+from sitewheels.wheelhouse.bundle import Bundle, load_bundle
+from sitewheels.wheelhouse.bundle_files import DESCRIPTION, bundle_directory, published_bundles
+from sitewheels.wheelhouse.dependencies import WheelhouseRepository
+from sitewheels.wheelhouse.entries import Entry, listed_entries
+from sitewheels.wheelhouse.install_environment import InstallEnvironment
+from sitewheels.wheelhouse.layout import View, Wheelhouse, damaged, layer_of
+from sitewheels.wheelhouse.ranking import outranks
+from sitewheels.wheelhouse.retests import fails_unacknowledged
+from sitewheels.wheelhouse.selection import Selector, find
+
+State = Literal["ok", "unfit", "missing", "untested", "stale", "failing", "overridden"]
+NEEDS_WORK: tuple[State, ...] = ("missing", "untested", "stale", "failing")
+STATES: dict[str, State] = {
+    "passed": "ok",
+    "unfit": "unfit",
+    "untested": "untested",
+    "not-run": "untested",
+    "stale": "stale",
+    "failed": "failing",
+}
+BUNDLE_FILES = "(its lock files)"
+
+
+@dataclass(frozen=True)
+class Item:
+    """The state of one project of a bundle, or one wheel outside any, on one target with one Python."""
+
+    bundle: str
+    project: str
+    target: str
+    python: PythonVersion | None
+    state: State
+    detail: str = ""
+    entry: Entry | None = None  # None if it is missing
+    newer: str = ""  # the release that makes it outdated
+    is_declared: bool = False  # its bundle is in site.toml
+
+    @property
+    def place(self) -> str:
+        return f"{self.target}/{self.python}" if self.python else self.target
+
+
+def status(context: Context, wheelhouse: Wheelhouse, names: Sequence[str], targets: Sequence[str]) -> list[Item]:
+    """Return the items of these declared bundles. With no `names`, those of all, and of every other wheel on offer."""
+    survey = _Survey(context, wheelhouse, targets)
+    items = [item for name in context.site.bundle_names(names) for item in survey.declared(name)]
+    if not names:
+        items += survey.others({item.entry.path for item in items if item.entry})
+    return items
+
+
+class _Survey:
+    def __init__(self, context: Context, wheelhouse: Wheelhouse, targets: Sequence[str]) -> None:
+        self._context, self._wheelhouse, self._targets = context, wheelhouse, targets
+        self._evidence = Evidence(context, current_observation)
+        self._entries = cache(lambda project: {each.path: each for each in listed_entries(wheelhouse, project)})
+
+    def declared(self, name: str) -> list[Item]:
+        context, request = self._context, declared_request(self._context, name)
+        description = self._wheelhouse.root / bundle_directory(name, self._view(request)) / DESCRIPTION
+        published = load_bundle(description) if description.exists() else None
+        if published and set(published.requirements) != {line.text for line in request.listed.lines}:
+            published = None
+        pythons = request.pythons or (published.pythons if published else [context.site.default_python])
+        members: dict[str, tuple[Entry, list[PythonVersion]]] = {}
+        items = []
+        for python in pythons:
+            missing: dict[str, str] = {}
+            if (entries := self._published_members(request, published, python)) is None:
+                entries, missing = self._available_members(request, python)
+                missing = missing or {BUNDLE_FILES: "its wheels have not been published together"}
+            missing |= {each.text: each.error.what for each in request.listed.unserved}
+            for entry in entries:
+                members.setdefault(entry.path, (entry, []))[1].append(python)
+            for target in [each for each in self._targets if self._offers(each, python)] or self._targets[:1]:
+                items += [Item(name, project, target, python, "missing", why) for project, why in missing.items()]
+        newer = {} if context.offline or not members else newer_in_bundle(context, request, list(members.values()))
+        more_pythons = [python for python in context.site.settings.python if python not in pythons]
+        for path, (entry, own) in members.items():
+            tested = self._tested(name, entry, [*own, *more_pythons])
+            items += [replace(item, newer=newer.get(path, "")) for item in tested]
+        return sorted((replace(item, is_declared=True) for item in items), key=lambda item: item.project)
+
+    def others(self, covered: set[str]) -> Iterator[Item]:
+        """Yield the items of the wheels that an installer could take, and that no declared bundle has."""
+        wheelhouse, site = self._wheelhouse, self._context.site
+        labels = {
+            member.path: directory.partition("/")[2]
+            for directory in published_bundles(wheelhouse)
+            for member in load_bundle(wheelhouse.root / directory / DESCRIPTION).wheels
+        }
+        by_release: dict[tuple[str, str, str], list[Entry]] = {}
+        for entry in find(wheelhouse, Selector("*")):
+            if not entry.yanked and layer_of(entry.directory) in ("", site.settings.layer):
+                by_release.setdefault((entry.name, entry.version, entry.directory), []).append(entry)
+        entries = [
+            entry
+            for builds in by_release.values()
+            for entry in builds
+            if not any(outranks(other, entry) for other in builds if other is not entry)
+        ]
+        outside = [entry for entry in entries if entry.path not in covered]
+        newer = {} if self._context.offline else newer_on_index(self._context, outside, entries)
+        for entry in outside:
+            for item in self._tested(labels.get(entry.path, ""), entry, site.settings.python):
+                yield replace(item, newer=newer[entry.path]) if entry.path in newer else item
+
+    def _view(self, request: BuildRequest) -> View:
+        return View(self._context.site.settings.layer, request.cpu)
+
+    def _offers(self, target: str, python: PythonVersion) -> bool:
+        if self._evidence.chooses_python(target):
+            return True
+        seen = self._evidence.observation(target, python)
+        return not seen or seen.platform.python == python
+
+    def _published_members(
+        self, request: BuildRequest, published: Bundle | None, python: PythonVersion
+    ) -> list[Entry] | None:
+        """Return the wheels that the bundle was published with, or None if those do not serve any longer."""
+        own = [each for each in published.wheels if each.python == python] if published else []
+        entries = [entry for each in own if (entry := self._entries(each.name).get(each.path)) and not entry.yanked]
+        versions = {entry.name: entry.release for entry in entries}
+        limits = self._environment(request, python).platform.applicable(_requirements(request.listed.constraints))
+        allowed = all(each.specifier.contains(versions[each.name], True) for each in limits if each.name in versions)
+        return entries if own and len(entries) == len(own) and allowed else None
+
+    def _environment(self, request: BuildRequest, python: PythonVersion) -> InstallEnvironment:
+        seen = [self._evidence.observation(target, python) for target in request.targets]
+        platforms = [each.platform for each in seen if each]
+        return InstallEnvironment("", oldest_platform(platforms if all(seen) else (), python), self._view(request))
+
+    def _available_members(self, request: BuildRequest, python: PythonVersion) -> tuple[list[Entry], dict[str, str]]:
+        """Resolve a bundle in the wheelhouse alone. Return the wheels that serve, and the projects that have none."""
+        environment = self._environment(request, python)
+        repository = WheelhouseRepository(self._wheelhouse, environment, {})
+        resolver = Resolver(environment.platform, [repository], constraints=_requirements(request.listed.constraints))
+        wanted = _requirements(request.listed.lines)
+        missing: dict[str, str] = {}
+        while True:
+            try:
+                files = resolver.resolve([each for each in wanted if each.name not in missing], ignored=missing)
+            except Unresolvable as error:
+                for conflict in error.conflicts:
+                    missing.setdefault(canonicalize_name(conflict.requirement.name), f"no wheel meets {conflict}")
+            else:
+                return list(map(repository.entry_of, files)), missing
+
+    def _tested(self, bundle: str, entry: Entry, pythons: Sequence[PythonVersion]) -> Iterator[Item]:
+        results = list(self._results(entry))
+        for target in self._targets:
+            for found in self._evidence.standings(entry.filename, entry, results, target, pythons):
+                standing = self._placed(found, entry)
+                state = STATES[standing.state]
+                if state == "failing" and entry.override and not fails_unacknowledged(entry):
+                    state = "overridden"
+                yield Item(bundle, entry.name, target, standing.python, state, standing.detail, entry)
+
+    def _placed(self, standing: Standing, entry: Entry) -> Standing:
+        """Use what the target says of itself: a wheel that cannot be installed there needs no test there."""
+        chooses = self._evidence.chooses_python(standing.target)
+        if standing.state in ("passed", "failed") or (chooses and not standing.python):
+            return standing
+        python = standing.python if chooses and standing.python else self._context.site.default_python
+        if not (seen := self._evidence.observation(standing.target, python)):
+            return standing
+        if unfit := meant_for_another(incompatibilities(entry, seen.platform)):
+            return replace(standing, python=seen.platform.python, state="unfit", detail=unfit[0].detail)
+        if standing.state == "unfit":  # it was, before the target got other processors
+            return replace(standing, python=seen.platform.python, state="untested", detail="")
+        return standing if chooses else replace(standing, python=seen.platform.python)
+
+    def _results(self, entry: Entry) -> Iterable[Result]:
+        """Read a published wheel's results, without their checks, which are most of a record."""
+        path = self._wheelhouse.root / entry.record
+        try:
+            stored = json.loads(path.read_bytes()).get("results", ())
+            return [CONVERTER.structure({**each, "checks": (), "hazards": ()}, Result) for each in stored]
+        except FileNotFoundError:
+            return ()
+        except (ValueError, KeyError, TypeError, AttributeError) as error:
+            raise damaged(path, error) from error
+
+
+def _requirements(lines: Iterable[Line]) -> list[Requirement]:
+    return [line.wanted for line in lines if isinstance(line.wanted, Requirement)]
