@@ -12,7 +12,7 @@ from sitewheels.sessions import register  # noqa: E402
 
 register(source=ROOT)
 
-WELL_COVERED = ("platform/*", "wheel/*", "config/*", "wheelhouse/gate.py")
+WELL_COVERED = ("platform/*", "wheel/*", "config/*", "pipeline/gate.py", "smoke/evidence.py")
 
 
 @nox.session(reuse_venv=True)

@@ -7,18 +7,20 @@ from pathlib import Path
 import pytest
 from packaging.pylock import Pylock
 from support import command
+from support.smoke import statuses
 from support.wheelhouse import installed, names_in, problems
 from support.wheels import write
 
 from sitewheels.environments.environment import Environment
 from sitewheels.platform.python import PythonVersion
 
-pytestmark = pytest.mark.usefixtures("only_the_import_check")
 BUNDLE = Path("wheelhouse/bundles/ticket")
 
 
 @pytest.fixture(autouse=True)
-def site(index):
+def site(index, request):
+    if "every_check" not in request.node.name:
+        request.getfixturevalue("only_the_import_check")
     write("site.toml", "[site]\nstack = 'host'\ntargets = ['here']")
     index.add_wheel("low")
     index.add_wheel("extra")
@@ -124,3 +126,12 @@ def test_users_text_stays_text_on_the_page():
     build("low; os_name != '<script>'")
     command("publish")
     assert "&lt;script&gt;" in (BUNDLE / "index.html").read_text()
+
+
+def test_every_check_is_run_for_each_wheel_and_the_one_that_fails_is_named(index):
+    index.add_wheel("forks", code="import os\nos.register_at_fork(after_in_child=os.abort)")
+    write("ticket.txt", "low\nforks")
+    wheels = command("build", "-r", "ticket.txt", "--json", expect=1).json["wheels"]
+    low, forks = (statuses(each["record"]["results"][0]) for each in wheels)
+    assert [low[name] for name in ("import", "fork", "spawn", "gil-stays-off")] == ["passed"] * 3 + ["skipped"]
+    assert [forks[name] for name in ("import", "threads", "fork")] == ["passed", "passed", "failed"]

@@ -139,4 +139,7 @@ def test_conflicting_pins_are_named(index):
     index.add_wheel(name, requires=["base>=2"])
     index.add_wheel("base")
     Path("requirements.txt").write_text(name)
-    assert f"base>=2 (for {name}" in sitewheels("build", "-r", "requirements.txt", "--with-deps", *QUICK, expect=2).err
+    assert (
+        f"{name} 1.0 needs base>=2"
+        in sitewheels("build", "-r", "requirements.txt", "--with-deps", *QUICK, expect=2).err
+    )

@@ -17,6 +17,16 @@ from . import processes
 from .kit import BUSY_FILE, JOB_VARIABLE
 
 IMPORT_CHECK = "import"
+SHAREABLE = (
+    IMPORT_CHECK,
+    "threads",
+    "fork",
+    "fork-after-use",
+    "spawn",
+    "forkserver",
+    "threads-in-workers",
+    "gil-stays-off",
+)
 MAX_AT_ONCE = 4
 HELPER_GRACE_SECONDS = 5  # multiprocessing's fork server and resource tracker end just after their parent
 SECONDS_AFTER_A_HANG = 10
@@ -39,13 +49,38 @@ def run_checks(wheels: list[WheelRequest]) -> list[list[CheckOutcome]]:
     at_once = max(2, min(cpus, MAX_AT_ONCE))
     jobs = [_jobs_of(wheel, f"wheel{number}", cpus) for number, wheel in enumerate(wheels)]
     try:
-        outcomes = _run_jobs([job for own in jobs for job in own if job["name"] == IMPORT_CHECK], at_once)
+        outcomes = _run_in_shared_processes(jobs, at_once) if len(wheels) > 1 else {}
+        imports = [job for own in jobs for job in own if job["name"] == IMPORT_CHECK]
+        outcomes.update(_run_jobs([job for job in imports if job["directory"] not in outcomes], at_once))
         broken = {job["wheel"] for own in jobs for job in own if _did_not_pass(outcomes.get(job["directory"]))}
         rest = [job for own in jobs for job in own if job["wheel"] not in broken and job["directory"] not in outcomes]
         outcomes.update(_run_jobs(rest, at_once))
     finally:
         processes.end_descendants()
     return [[outcomes[job["directory"]] for job in own if job["directory"] in outcomes] for own in jobs]
+
+
+def _run_in_shared_processes(jobs: list[list[CheckJob]], at_once: int) -> dict[str, CheckOutcome]:
+    """Run each wheel's SHAREABLE checks in one process, and return the outcomes for the wheels where all went well.
+
+    With no `work` function those checks only import and compare names, and most of their time is the same import.
+    The checks of any other wheel are then run one by one, which shows the one that fails.
+    """
+    shared: dict[str, tuple[CheckJob, list[CheckJob]]] = {}
+    for own in jobs:
+        members = [job for job in own if job["name"] in SHAREABLE and not job["work"]]
+        if members and members[0]["name"] == IMPORT_CHECK:
+            job = members[0].copy()
+            job.update({"function": "run_in_turn", "arguments": [each["function"] for each in members]})
+            job["directory"] += "-shared"
+            shared[job["directory"]] = job, members
+    outcomes: dict[str, CheckOutcome] = {}
+    for directory, outcome in _run_jobs([job for job, _ in shared.values()], at_once).items():
+        if outcome["status"] == "passed":
+            members, verdicts = shared[directory][1], json.loads(outcome["detail"])
+            outcome.update(verdicts[0])  # the import's outcome keeps the warnings, the loaded files and the time
+            outcomes.update(zip((job["directory"] for job in members), [outcome, *verdicts[1:]]))
+    return outcomes
 
 
 def _jobs_of(wheel: WheelRequest, name: str, cpus: int) -> list[CheckJob]:

@@ -77,6 +77,19 @@ def check_gil_stays_off() -> None:
         raise kit.Failed("importing the wheel turned the GIL on")
 
 
+def run_in_turn(*functions: str) -> str:
+    """Run several of the checks above in this one process, and return the status and detail of each as JSON."""
+    import json
+
+    outcomes = []
+    for name in functions:
+        try:
+            outcomes.append({"status": "passed", "detail": globals()[name]() or ""})
+        except kit.SkipTest as skip:
+            outcomes.append({"status": "skipped", "detail": str(skip)})
+    return json.dumps(outcomes)
+
+
 def run_script(path: str) -> None:
     """Run a whole script as one check. This is for scripts that define no check or `work` function."""
     import runpy
