@@ -55,11 +55,12 @@ def compile_c(path, source, *flags, glibc="2.17", shared=True):
     return path
 
 
-def compile_cxx(path, source, *flags):
-    """Compile a library against the portable stack's libstdc++, which is far newer than CentOS 7's."""
+def compile_cxx(path, source, *flags, shared=True):
+    """Compile against the portable stack's libstdc++, which is far newer than CentOS 7's."""
     path = Path(path).absolute()
     path.parent.mkdir(parents=True, exist_ok=True)
-    argv = [str(_gcc()).removesuffix("gcc") + "g++", "-shared", "-fPIC", f"-Wl,-soname,{path.name}", "-o", path]
+    kind = ["-shared", "-fPIC", f"-Wl,-soname,{path.name}"] if shared else []
+    argv = [str(_gcc()).removesuffix("gcc") + "g++", *kind, "-o", path]
     subprocess.run([*argv, "-xc++", "-", "-xnone", *flags], input=source, text=True, check=True)
     return path
 

@@ -1,7 +1,8 @@
 """An unpacked wheel under repair: each step edits its files and says what it did."""
 
 import shutil
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Collection, Iterable, Iterator, Mapping
+from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
 
@@ -134,10 +135,7 @@ class UnpackedWheel:
         """
         binaries = self.binaries
         plans = {name: self._plan_lowering(name) for name in binaries.files}
-        relinkings = {
-            name: runtime.plan_relinking(self.context, self.tree / name, elf, private)
-            for name, elf in binaries.files.items()
-        }
+        relinkings = {name: self._plan_relinking(name, private) for name in binaries.files}
         compat = {name: self._add_compat(name) for name, plan in plans.items() if plan.needs_compat}
         copies = {name: self._add_private_copies(name, relinking) for name, relinking in relinkings.items()}
         for name, elf in binaries.files.items():
@@ -148,10 +146,8 @@ class UnpackedWheel:
             before = describe_search_path(self.original.files.get(name, ABSENT_FILE))
             if before != (after := describe_search_path(self.binaries.files[name])):
                 self.edits.append(f"{name}: changed {before} to {after}")
-            try:
+            with self._refusing_damage(name):
                 apply_plan(self.tree / name, plan, Path(compat.get(name, "")).name, relinkings[name])
-            except DamagedElf as error:
-                raise Refused(f"could not lower {name} in {self.wheel.name}", why=str(error)) from error
             self.edits += [f"{name}: {edit}" for edit in plan.edits()]
             self.edits += [f"{name}: linked to {Path(copy).name}" for copy in copies[name]]
         self.lowered = any(copies.values()) or any(plan.changes for plan in plans.values())
@@ -165,6 +161,17 @@ class UnpackedWheel:
         linked = self.linked if name in self.original.files else max(self.linked, self.options.linked_glibc)
         elf, supplied = self.binaries.files[name], self.binaries.exports
         return plan_lowering(elf, self.glibc, supplied, ANY_GLIBC if is_our_library(name) else linked)
+
+    def _plan_relinking(self, name: str, private: Collection[str]) -> Relinking:
+        with self._refusing_damage(name):
+            return runtime.plan_relinking(self.context, self.tree / name, self.binaries.files[name], private)
+
+    @contextmanager
+    def _refusing_damage(self, name: str) -> Iterator[None]:
+        try:
+            yield
+        except DamagedElf as error:
+            raise Refused(f"could not lower {name} in {self.wheel.name}", why=str(error)) from error
 
     def _libraries_left_in_place(self) -> dict[str, str]:
         """In site mode, return the stack's directory for each of its libraries that a typical system lacks."""

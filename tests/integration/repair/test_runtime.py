@@ -8,7 +8,8 @@ from pathlib import Path
 
 import pytest
 from support import command
-from support.elf import answers, compile_c, compile_cxx, names_in, readelf, tree_wheel, unzip
+from support.elf import answers, compile_c, compile_cxx, names_in, on_loader, readelf, tree_wheel, unzip
+from support.wheels import elf_bytes, write
 
 from sitewheels.config.context import open_context
 from sitewheels.elf.reader import read_elf
@@ -196,3 +197,16 @@ def test_calls_into_another_packages_cxx_library_are_named():
         "targets"
     ]
     assert [each["symbols"] for each in found["warnings"] if each["kind"] == "runtime"] == [["_Z4showRSo"]]
+
+
+def test_a_cxx_file_with_no_symbol_table_is_refused_by_name():
+    write("tree-one/one/odd.so", elf_bytes("libstdc++.so.6"))
+    assert "one/odd.so" in command("repair", library_wheel("one", WORK), "--glibc", "2.17", expect=1).err
+
+
+def test_a_cxx_program_runs_once_installed():
+    source = "#include <iostream>\n" + WORK + "int main() { std::cout << answer(); }"
+    compile_cxx("tree/demo-1.0.data/scripts/demo", source, "-pthread", "-no-pie", shared=False)
+    repaired = repair(tree_wheel(tag="py3-none-linux_x86_64"))
+    subprocess.run([sys.executable, "-m", "installer", "--validate-record=all", "--prefix=env", repaired], check=True)
+    assert [on_loader(release, "env/bin/demo").stdout for release in ("2.17", None)] == ["42", "42"]

@@ -1,10 +1,14 @@
 """What `check` prints."""
 
+from dataclasses import replace
+
 from sitewheels.commands.documents import CheckedWheel, TargetVerdict, WheelFinding
 from sitewheels.pipeline.repair import Checked
 from sitewheels.platform.glibc import GlibcVersion
-from sitewheels.repair.audit import Verdict
+from sitewheels.repair.audit import VERSION, Verdict
 from sitewheels.util.findings import Finding, describe_findings, hints_for
+
+MOST_SYMBOLS = 10
 
 
 def render(checked: Checked, repair_command: str) -> str:
@@ -36,7 +40,16 @@ def _verdict_lines(verdict: Verdict, repair_command: str) -> list[str]:
         ending = [f"`repair` can fix this: {repair_command}"]
     else:
         ending = ["`repair` alone cannot fix this.", *hints_for(obstacles)]
-    return [f"{verdict.target}: no", *(f"  {line}" for line in [*describe_findings(obstacles), *ending])]
+    return [
+        f"{verdict.target}: no",
+        *(f"  {line}" for line in [*describe_findings(map(_shortened, obstacles)), *ending]),
+    ]
+
+
+def _shortened(finding: Finding) -> Finding:
+    """Leave out a long list of C++ symbols that `repair` deals with. `--json` has it."""
+    is_long = finding.name == VERSION and finding.repairable and len(finding.symbols) > MOST_SYMBOLS
+    return replace(finding, symbols=()) if is_long else finding
 
 
 def _target_verdict(verdict: Verdict) -> TargetVerdict:
