@@ -1,5 +1,6 @@
 """Time `check` against `auditwheel show`, and `repair` against unzipping and zipping the wheel. See docs/repair.md."""
 
+import argparse
 import resource
 import statistics
 import subprocess
@@ -32,7 +33,9 @@ def compare(wheel: Path, rounds: int, cases: Mapping[str, list[list[object]]]) -
 
 
 def main() -> None:
-    context = open_context()
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--rounds", type=int, default=5)
+    rounds, context = parser.parse_args().rounds, open_context()
     prepare(context)
     pyarrow, tokenizers = download(context, ["pyarrow==27.0.0", "tokenizers==0.23.3"], "--no-deps")
     checks: dict[str, list[list[object]]] = {
@@ -40,7 +43,7 @@ def main() -> None:
         "`sitewheels check --glibc 2.17`": [["sitewheels", "check", "--glibc=2.17", tokenizers]],
         "`sitewheels check --target here`": [["sitewheels", "check", "--target=here", tokenizers]],
     }
-    compare(tokenizers, 7, checks)
+    compare(tokenizers, rounds, checks)
     with context.cache.scratch("speed") as work:
         repairs: dict[str, list[list[object]]] = {
             "unzip and zip": [
@@ -49,7 +52,7 @@ def main() -> None:
             ],
             "`sitewheels repair --glibc 2.17`": [["sitewheels", "repair", "--glibc=2.17", "--out", work, pyarrow]],
         }
-        compare(pyarrow, 3, repairs)
+        compare(pyarrow, rounds, repairs)
 
 
 if __name__ == "__main__":
