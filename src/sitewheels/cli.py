@@ -33,6 +33,7 @@ COMMANDS = {
     "status": "say what in the wheelhouse is missing, untested, stale, failing or outdated",
     "sync": "build, test and publish what `status` asks for",
     "audit": "match published wheels against security advisories",
+    "rebuild": "build a published wheel again, and compare the bytes",
     "lock": "pin a release's crates",
     "cache": "show or prune the cache",
     "image": "build a container image",

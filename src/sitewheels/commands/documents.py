@@ -234,6 +234,16 @@ class AuditDocument(TypedDict):
     unknown: list[str]
 
 
+class RebuildDocument(TypedDict):
+    wheel: Path
+    same: bool
+    sha256: str
+    rebuilt_sha256: str
+    rebuilt: Path | None
+    files: list[dict[str, str]]
+    causes: list[str]
+
+
 class DoctorFinding(TypedDict):
     subject: str
     name: str

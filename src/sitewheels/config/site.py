@@ -114,6 +114,7 @@ class Settings:
     exclude: tuple[str, ...] = setting(
         "Libraries never to copy into a wheel, as patterns, beyond MPI and CUDA.", (), split=values.words
     )
+    keep_inputs: bool = setting("Whether a wheel's source, lock and patches are published, for `rebuild`.", True)
     tokenizers: tuple[Path, ...] = setting("The site's tokenizer.json files, which every smoke test loads.", ())
     train_on: tuple[Path, ...] = setting("Files for the workload of `pgo`: tokenizer.json files and text.", ())
 

@@ -1,7 +1,7 @@
 """Stacks: environments that compile."""
 
 import sys
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
 
@@ -19,6 +19,8 @@ from sitewheels.environments.conda.prefixes import (
     compiler_spec,
     conda_prefix,
     python_prefix,
+    python_specs,
+    solution_file,
     sysroot_spec,
 )
 from sitewheels.environments.environment import Environment
@@ -105,6 +107,7 @@ class Stack:
     config: StackConfig
     environment: Environment
     prefix: Path | None  # of conda-forge's toolchain, for a portable stack
+    solutions: dict[str, Path] = field(default_factory=dict, compare=False)  # of its toolchain and Python, likewise
 
     @property
     def portable(self) -> bool:
@@ -128,10 +131,13 @@ def open_stack(context: Context, name: str, python: PythonVersion, needs: Needs 
     needs, prefix = needs or Needs(), None
     base: list[Layer] = []
     setup: Setup = []
+    solutions = {}
     glibc = portable_glibc(context, config, python)
     if glibc or config.base == "portable":
         prefix = portable_prefix(context, needs, glibc or BASELINE_GLIBC, setup)
         interpreter = [str(python_prefix(context, python, setup) / "bin" / "python")]
+        solutions["toolchain"] = solution_file(context, "toolchain", _portable_specs(needs, glibc or BASELINE_GLIBC))
+        solutions["python"] = solution_file(context, f"python{python}", python_specs(python))
         tools = {"CC": "gcc", "CXX": "g++", "AR": "ar", "RANLIB": "ranlib"}
         variables = {name: str(compiler_path(prefix, tool)) for name, tool in tools.items()}
         base = [Variables({**variables, "PKG_CONFIG_LIBDIR": str(prefix / "lib" / "pkgconfig")}, (prefix / "bin",))]
@@ -147,20 +153,23 @@ def open_stack(context: Context, name: str, python: PythonVersion, needs: Needs 
     environment = compose(
         context, f"stack {name}", config, python, interpreter=interpreter, base=base, setup=setup, isolated=True
     )
-    return Stack(name, config, environment, prefix)
+    return Stack(name, config, environment, prefix, solutions)
 
 
 def portable_prefix(
     context: Context, needs: Needs, glibc: GlibcVersion = BASELINE_GLIBC, deferred: Setup | None = None
 ) -> Path:
     """Return a prefix with conda-forge's Rust and GCC, which link against this glibc whatever the machine has."""
+    return conda_prefix(context, "toolchain", _portable_specs(needs, glibc), remove_prefix_from_rpath, deferred)
+
+
+def _portable_specs(needs: Needs, glibc: GlibcVersion) -> list[str]:
     default_rust_fits = SpecifierSet(needs.rust).contains(f"{PORTABLE_RUST}.0")
     pkg_config = ["pkg-config"] if needs.conda else []  # by which most builds look for a library
-    specs = [
+    return [
         f"rust {PORTABLE_RUST}.*" if default_rust_fits else f"rust {SpecifierSet(needs.rust)}",
         compiler_spec("gcc", PORTABLE_GCC),
         compiler_spec("gxx", PORTABLE_GCC),
         sysroot_spec(glibc),
         *sorted({*needs.conda, *pkg_config}),
     ]
-    return conda_prefix(context, "toolchain", specs, remove_prefix_from_rpath, deferred)

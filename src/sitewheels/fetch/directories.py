@@ -16,9 +16,9 @@ from sitewheels.util.cache_kinds import SOURCES
 from sitewheels.util.cache_pruning import drop_older_copies
 from sitewheels.util.errors import BuildFailed
 from sitewheels.util.files import key_of, sha256_of, sha256_of_text
-from sitewheels.wheel.record import record_path
+from sitewheels.wheel.record import INPUTS_DIRECTORY, record_path
 
-LEFT_OUT_ANYWHERE = {".git", ".hg", ".nox", ".tox", "__pycache__"}
+LEFT_OUT_ANYWHERE = {".git", ".hg", ".nox", ".tox", "__pycache__", INPUTS_DIRECTORY}
 LEFT_OUT_AT_TOP = {"build", "dist", "target", "wheelhouse"}
 NOT_SOURCE_MARKERS = ("pyvenv.cfg", "CACHEDIR.TAG", "wheelhouse.json")
 _VERSION_FROM_GIT = re.compile(

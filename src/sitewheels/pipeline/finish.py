@@ -9,6 +9,7 @@ from sitewheels.compile.inputs import Inputs
 from sitewheels.compile.provenance import add_label, make_sbom
 from sitewheels.compile.stage import Compiled
 from sitewheels.config.context import Context
+from sitewheels.pipeline.kept_build import keep_inputs
 from sitewheels.pipeline.unrepaired import has_work, lowered_from
 from sitewheels.platform.glibc import ANY_GLIBC
 from sitewheels.platform.platform import Platform
@@ -19,7 +20,7 @@ from sitewheels.util import ui
 from sitewheels.util.cache_kinds import REPAIRED
 from sitewheels.util.files import key_of, replacing, sha256_of
 from sitewheels.wheel.compatibility import TAG, incompatibilities, meant_for_another
-from sitewheels.wheel.record import Provenance, Record, load_record, save_record
+from sitewheels.wheel.record import INPUTS_DIRECTORY, Provenance, Record, load_record, save_record
 from sitewheels.wheel.wheel import Wheel
 from sitewheels.wheelhouse.lookup import open_wheel
 
@@ -44,7 +45,10 @@ def finish_compiled(
     )
     sbom = make_sbom(inputs.source, compiled, inputs.cpu)
     repaired = _repaired(context, Wheel(compiled.wheel), fitting or platforms, options, record, sbom)
-    return _deliver(repaired, load_record(repaired), out)
+    record = load_record(repaired)
+    if context.site.settings.keep_inputs:
+        record = replace(record, inputs=keep_inputs(context, inputs, compiled.build, platforms, out / INPUTS_DIRECTORY))
+    return _deliver(repaired, record, out)
 
 
 def finish_upstream(context: Context, wheel: Wheel, platforms: Sequence[Platform], out: Path, url: str = "") -> Path:

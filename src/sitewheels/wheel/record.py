@@ -19,6 +19,7 @@ from sitewheels.util.findings import Finding
 from sitewheels.util.locking import locked
 
 FORMAT = 1
+INPUTS_DIRECTORY = ".sitewheels-inputs"  # beside a wheel that was compiled
 
 
 @dataclass(frozen=True)
@@ -106,6 +107,7 @@ class Record:
     results: tuple[Result, ...] = ()
     required_targets: tuple[str, ...] = ()  # of the site file under which it was last tested
     lowered_from: str = ""  # the sha256 of the unrepaired wheel, if its symbols were rebound
+    inputs: dict[str, str] = field(default_factory=dict)  # the sha256 of each file that is kept for `rebuild`
 
     @property
     def passed_on(self) -> tuple[str, ...]:

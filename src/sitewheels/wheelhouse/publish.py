@@ -1,5 +1,6 @@
 """The publish stage: wheels whose evidence passes the gate go into the wheelhouse."""
 
+import json
 import os
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
@@ -12,13 +13,14 @@ from packaging.version import Version
 from sitewheels.util.errors import BadInput
 from sitewheels.util.files import sha256_of
 from sitewheels.wheel.name import refuse_stray_characters, renamed
-from sitewheels.wheel.record import Record, Result, to_document
+from sitewheels.wheel.record import INPUTS_DIRECTORY, Record, Result, to_document
 from sitewheels.wheel.wheel import Wheel
-from sitewheels.wheelhouse import retests, store
+from sitewheels.wheelhouse import pages, retests, store
 from sitewheels.wheelhouse.change import Change
 from sitewheels.wheelhouse.editing import Editor, editing
 from sitewheels.wheelhouse.entries import Entry, event, listed_entries
 from sitewheels.wheelhouse.gate import Gate, Verdict
+from sitewheels.wheelhouse.kept_files import find_inputs, inputs_directory, store_inputs
 from sitewheels.wheelhouse.layout import Wheelhouse
 from sitewheels.wheelhouse.lookup import open_wheel
 from sitewheels.wheelhouse.ranking import more_exact, outranks, published_name, shadowed_by
@@ -150,13 +152,34 @@ class _ProjectBatch:
                 break
         if sha256_of(self._change.copy(path, root / named.stored())) != named.sha256:
             raise BadInput(f"{path} changed while it was being published", hint="Test it again.")
+        lost = self._store_inputs(candidate)
         record = replace(
             candidate.wheel.record, results=_as_published(candidate.wheel.record.results, candidate, named)
         )
         store.write_record(self._change, self._wheelhouse, named, candidate.wheel.metadata.content, to_document(record))
         self._put(named)
         self._added.add(named.path)
-        return _published(candidate, named, same_release)
+        decision = _published(candidate, named, same_release)
+        return replace(decision, warnings=[*decision.warnings, *lost])
+
+    def _store_inputs(self, candidate: Candidate) -> list[str]:
+        """Stage the inputs of a wheel's build, and return a warning if any is missing."""
+        if lost := store_inputs(self._change, self._wheelhouse, candidate.wheel):
+            return [f"it cannot be rebuilt: {INPUTS_DIRECTORY} beside it lacks {', '.join(lost)}"]
+        return []
+
+    def _complete_inputs(self, candidate: Candidate, entry: Entry, stored: Record) -> None:
+        """Give a published wheel the inputs of a later build of the same bytes, if its own are not all there."""
+        directory = inputs_directory(self._wheelhouse.root, entry.name)
+        has_own = stored.inputs and all(self._change.exists(directory / each) for each in stored.inputs.values())
+        if has_own or not candidate.wheel.record.inputs or not all(find_inputs(candidate.wheel).values()):
+            return
+        store_inputs(self._change, self._wheelhouse, candidate.wheel)
+        path, later = self._wheelhouse.root / entry.record, to_document(candidate.wheel.record)
+        document = json.loads(self._change.read(path) or b"{}")
+        self._change.write_json(path, document | {key: later[key] for key in ("source", "build", "inputs")})
+        pages.write_evidence(self._change, self._wheelhouse, entry, json.loads(self._change.read(path) or b"{}"))
+        self._put(entry)
 
     def _put(self, entry: Entry) -> None:
         self._by_release.setdefault(entry.release, {})[entry.path] = entry
@@ -174,6 +197,7 @@ class _ProjectBatch:
             warnings += [f"{name} was missing, and is restored" for name in missing]
             self._put(entry)
         record = retests.stored_record(change, wheelhouse, entry)
+        self._complete_inputs(candidate, entry, record)
         results = _as_published(verdict.results, candidate, entry)
         results = tuple(each for each in results if each.basis and each.basis.filename == entry.filename)
         merged = record.with_results(

@@ -19,11 +19,11 @@ def yank(
 ) -> list[tuple[Entry, bool]]:
     """Yank wheels, or restore them with `undo`. Return each matching wheel, and whether it changed."""
     wheelhouse = existing_wheelhouse(root)
-    chosen = _choose(wheelhouse, named, archs)  # a mistake is refused before the lock is taken
+    chosen = choose_wheels(wheelhouse, named, archs)  # a mistake is refused before the lock is taken
     if dry_run:
         return [(entry, bool(entry.yanked) == undo) for entry in chosen]
     with editing(root) as editor:
-        chosen = _choose(editor.wheelhouse, named, archs)
+        chosen = choose_wheels(editor.wheelhouse, named, archs)
         changed = {
             entry.path: replace(
                 entry,
@@ -43,7 +43,8 @@ def yank(
     return [(changed.get(entry.path, entry), entry.path in changed) for entry in chosen]
 
 
-def _choose(wheelhouse: Wheelhouse, named: Sequence[str], archs: Sequence[str]) -> list[Entry]:
+def choose_wheels(wheelhouse: Wheelhouse, named: Sequence[str], archs: Sequence[str]) -> list[Entry]:
+    """Return the wheels that file names, or requirements with versions, stand for. Each must match one at least."""
     chosen: dict[str, Entry] = {}
     for text in named:
         if text.endswith(".whl"):

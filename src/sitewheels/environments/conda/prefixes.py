@@ -36,7 +36,7 @@ def conda_prefix(
     that was copied elsewhere links its prefixes again with no network.
     """
     subdir = Architecture.running().conda_subdir
-    solution = context.cache.directory(CONDA) / "solutions" / f"{name}-{key_of(subdir, specs)}.json"
+    solution = solution_file(context, name, specs)
 
     def make(prefix: Path) -> None:
         if context.offline and not solution.exists():
@@ -56,6 +56,12 @@ def conda_prefix(
         return context.cache.entry(PREFIXES, entry, make)
     deferred.append(lambda: context.cache.entry(PREFIXES, entry, make))
     return context.cache.path(PREFIXES, entry)
+
+
+def solution_file(context: Context, name: str, specs: Sequence[str]) -> Path:
+    """Return the file that lists a prefix's exact packages. If it exists, they are installed and nothing is solved."""
+    subdir = Architecture.running().conda_subdir
+    return context.cache.directory(CONDA) / "solutions" / f"{name}-{key_of(subdir, specs)}.json"
 
 
 def python_specs(python: PythonVersion) -> list[str]:
