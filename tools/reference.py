@@ -139,6 +139,7 @@ def files() -> dict[Path, str]:
     shared = [field.name for field in dataclasses.fields(site.EnvironmentConfig)]
     site_tables = [
         keys("`[site]`", site.Settings),
+        keys("`[staging]`", site.Staging),
         keys("`[audit]`", site.AuditSettings),
         keys("`[stacks.NAME]` and `[targets.NAME]`", site.EnvironmentConfig),
         keys("Stacks only", site.StackConfig, shared),

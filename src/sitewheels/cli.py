@@ -110,18 +110,19 @@ def _dispatch(args: argparse.Namespace) -> "Outcome":
     from sitewheels.config.context import open_context
     from sitewheels.util.process import interruptible
     from sitewheels.util.redaction import forget_values
+    from sitewheels.wheelhouse.staging import transaction
 
     forget_values()
     _expand_paths(args)
-    with interruptible():
-        context = open_context(args.site, offline=getattr(args, "offline", False))
-        with closing(context.cache):
-            try:
-                outcome: Outcome = args.run(args, context)
-            except PermissionError as error:
-                if Path(str(error.filename)).is_relative_to(context.cache.root):
-                    raise context.cache.unwritable(error) from error
-                raise
+    context = open_context(args.site, offline=getattr(args, "offline", False))
+    # In this order, since an interrupted run can start no child, and the transaction may still have to be aborted.
+    with closing(context.cache), transaction(context), interruptible():
+        try:
+            outcome: Outcome = args.run(args, context)
+        except PermissionError as error:
+            if Path(str(error.filename)).is_relative_to(context.cache.root):
+                raise context.cache.unwritable(error) from error
+            raise
     return outcome
 
 

@@ -150,12 +150,25 @@ class AuditSettings:
 
 
 @dataclass(frozen=True)
+class Staging:
+    location: Path | None = setting("The path at which users see the wheelhouse, if it is written elsewhere.", None)
+    before: tuple[str, ...] = setting(
+        "A command to run before the wheelhouse is changed.", (), split=values.command_words, verbatim=True
+    )
+    after: tuple[str, ...] = setting("A command to run after it.", (), split=values.command_words, verbatim=True)
+    on_failure: tuple[str, ...] = setting(
+        "A command to run if the change or `after` fails.", (), split=values.command_words, verbatim=True
+    )
+
+
+@dataclass(frozen=True)
 class SiteFile:
     site: Settings = setting("Settings for the whole site.", Settings())
     stacks: dict[str, StackConfig] = setting("Environments that compile.", {})
     targets: dict[str, TargetConfig] = setting("Environments that run wheels.", {})
     bundles: dict[str, BundleConfig] = setting("What the site offers, which `sync` keeps built and tested.", {})
     audit: AuditSettings = setting("Settings for `audit`.", AuditSettings())
+    staging: Staging = setting("For a wheelhouse that reaches its users through CVMFS, rsync or the like.", Staging())
 
 
 @dataclass(frozen=True)
@@ -170,6 +183,7 @@ class Site:
     required_targets: tuple[str, ...]
     bundles: dict[str, BundleConfig]
     audit: AuditSettings
+    staging: Staging
 
     @property
     def directory(self) -> Path:
@@ -220,6 +234,7 @@ def load_site(file: Path | None) -> Site:
         required_targets=written.site.targets or tuple(written.targets) or BUILT_IN_TARGETS,
         bundles={checked_name(name): bundle for name, bundle in written.bundles.items()},
         audit=written.audit,
+        staging=written.staging,
     )
     _known("stack", [site.settings.stack], site.stacks, f"{path}: site.stack: ")
     _known("target", site.required_targets, site.targets, f"{path}: site.targets: ")

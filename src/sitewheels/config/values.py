@@ -46,6 +46,14 @@ def shell_words(text: str) -> list[str]:
         raise BadInput(str(error).lower(), hint="Write it as a list, with one item for each argument.") from error
 
 
+def command_words(text: str) -> list[str]:
+    """Split a command that no shell will read, refusing what only a shell would understand."""
+    argv = shell_words(text)
+    if operator := next((word for word in argv if word in ("&&", "||", "|", ";", "&", ">", ">>", "<")), None):
+        raise BadInput(f"no shell reads this command, so {operator} has no effect", hint='Write ["sh", "-c", "..."].')
+    return argv
+
+
 def positive(number: int) -> int:
     if number < 1:
         raise BadInput(f"must be 1 or more, not {number}")

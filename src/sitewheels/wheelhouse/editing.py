@@ -4,6 +4,7 @@ import errno
 import os
 from collections.abc import Collection, Iterator
 from contextlib import contextmanager, suppress
+from dataclasses import replace
 from pathlib import Path
 
 from packaging.version import Version
@@ -11,11 +12,11 @@ from packaging.version import Version
 from sitewheels.util import ui
 from sitewheels.util.errors import BadInput, Unusable
 from sitewheels.util.locking import locked
-from sitewheels.wheelhouse import pages, store
+from sitewheels.wheelhouse import pages, staging, store
 from sitewheels.wheelhouse.change import DIRECTORY_MODE, Change
 from sitewheels.wheelhouse.entries import Entry
 from sitewheels.wheelhouse.gate import GATES, Requirements
-from sitewheels.wheelhouse.layout import GENERIC, OUR_NAMES, Wheelhouse, layer_of, open_wheelhouse
+from sitewheels.wheelhouse.layout import GENERIC, OUR_NAMES, STAGED, Wheelhouse, layer_of, open_wheelhouse
 from sitewheels.wheelhouse.recovery import Rebuilt, rebuild_all, rebuild_project
 
 LOCK = ".lock"
@@ -26,9 +27,9 @@ EVERYTHING = "*"
 class Editor:
     """A locked wheelhouse. A change to a project goes between `begin` and `finish`."""
 
-    def __init__(self, root: Path, staging: Path) -> None:
+    def __init__(self, root: Path, claim: Path) -> None:
         self.wheelhouse = open_wheelhouse(root)
-        self.change = Change(root, staging)
+        self.change = Change(root, claim)
 
     def ensure_directory(self, directory: str) -> None:
         if directory not in self.wheelhouse.directories:
@@ -42,6 +43,16 @@ class Editor:
         self.change.write_json(self.wheelhouse.description_file, {**description, GATES: gates})
         self.change.commit()
         self.wheelhouse = open_wheelhouse(self.wheelhouse.root)
+
+    def set_location(self, location: Path | None) -> None:
+        """Write the path that users see into the generated files. With None it is the wheelhouse's own again."""
+        wheelhouse = self.wheelhouse
+        if location == (wheelhouse.location if wheelhouse.is_staged else None):
+            return
+        description = {**wheelhouse.description, STAGED: bool(location)}
+        store.write_shared(self.change, replace(wheelhouse, description=description), location or wheelhouse.root)
+        self.change.commit()
+        self.wheelhouse = open_wheelhouse(wheelhouse.root)
 
     def _rebuild(self) -> None:
         self.begin(EVERYTHING)
@@ -93,7 +104,15 @@ class Editor:
 
 @contextmanager
 def editing(root: Path, *, rebuild: bool = False) -> Iterator[Editor]:
-    """Lock a wheelhouse, creating it if need be, and yield its editor."""
+    """Lock a wheelhouse, creating it if need be, and yield its editor. This joins the command's transaction."""
+    with staging.changing(root.expanduser()) as settings, _locked_editor(root, rebuild=rebuild) as editor:
+        if settings:
+            editor.set_location(settings.location)
+        yield editor
+
+
+@contextmanager
+def _locked_editor(root: Path, *, rebuild: bool) -> Iterator[Editor]:
     wheelhouse = open_wheelhouse(root)
     try:
         if not wheelhouse.description:

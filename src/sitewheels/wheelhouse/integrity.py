@@ -65,9 +65,11 @@ def check_shared(wheelhouse: Wheelhouse, others: Sequence[str]) -> Iterator[Find
 
 def check_permissions(wheelhouse: Wheelhouse) -> Iterator[Finding]:
     hint = f"chmod -R a+rX,g+w {shlex.quote(str(wheelhouse.root))}"
+    # Nobody publishes to a read-only copy.
+    is_writable = wheelhouse.root.stat().st_mode & 0o222 and not os.statvfs(wheelhouse.root).f_flag & os.ST_RDONLY
     for directory, directories, files in os.walk(wheelhouse.root):
         directories[:] = [name for name in directories if not name.startswith(".")]
-        for path in (directory, *(os.path.join(directory, name) for name in files)):
+        for path in (directory, *(os.path.join(directory, name) for name in files if not name.startswith(".cvmfs"))):
             try:
                 mode = os.lstat(path).st_mode
             except FileNotFoundError:
@@ -75,7 +77,7 @@ def check_permissions(wheelhouse: Wheelhouse) -> Iterator[Finding]:
             needed = 0o005 if stat.S_ISDIR(mode) else 0o004
             if mode & needed != needed:
                 yield Finding("permissions", "failed", f"users cannot read {path}", hint)
-            elif stat.S_ISDIR(mode) and not mode & stat.S_IWGRP:
+            elif is_writable and stat.S_ISDIR(mode) and not mode & stat.S_IWGRP:
                 yield Finding("permissions", "warning", f"the group cannot write to {path}", hint)
 
 

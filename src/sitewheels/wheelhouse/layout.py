@@ -15,6 +15,7 @@ PAGES = 2  # goes up when the generated pages and settings change, so that older
 GENERIC = "generic"
 PREFERRED = "preferred"
 BUNDLES = "bundles"
+STAGED = "staged"
 
 # Directory names, worst first, and the lowest level that is sure to run what they hold.
 DIRECTORY_LEVELS = {
@@ -96,12 +97,17 @@ class Wheelhouse:
 
     @property
     def location(self) -> Path:
-        """The wheelhouse's path as pip's settings name it."""
+        """The wheelhouse's path as its users see it, and as pip's settings name it."""
         return Path(self.description.get("location", self.root))
 
     @property
+    def is_staged(self) -> bool:
+        """Whether the site has set its location, which then holds for every copy of the tree."""
+        return bool(self.description.get(STAGED))
+
+    @property
     def moved(self) -> bool:
-        return not (os.path.exists(self.location) and self.location.samefile(self.root))
+        return not (self.is_staged or (os.path.exists(self.location) and self.location.samefile(self.root)))
 
     @property
     def has_older_pages(self) -> bool:
@@ -178,7 +184,8 @@ def damaged(path: Path, error: Exception) -> Damaged:
 
 
 def listing(directory: Path) -> list[str]:
+    """Return the names in a directory, apart from CVMFS's markers, which a site may put anywhere."""
     try:
-        return sorted(os.listdir(directory))
+        return sorted(name for name in os.listdir(directory) if not name.startswith(".cvmfs"))
     except FileNotFoundError:
         return []

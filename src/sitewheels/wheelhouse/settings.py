@@ -58,11 +58,13 @@ def write_settings(change: Change, wheelhouse: Wheelhouse, location: Path) -> No
 
 def install_commands(wheelhouse: Wheelhouse, view: View, requirements: list[str]) -> list[str]:
     links = [
-        word for directory in wheelhouse.find_links(view) for word in ("--find-links", str(wheelhouse.root / directory))
+        word
+        for directory in wheelhouse.find_links(view)
+        for word in ("--find-links", str(wheelhouse.location / directory))
     ]
     return [
         shlex.join(["pip", "install", "--no-index", *links, *requirements]),
-        shlex.join(["pip", "install", "--index-url", (wheelhouse.root / view.index).as_uri(), *requirements]),
+        shlex.join(["pip", "install", "--index-url", (wheelhouse.location / view.index).as_uri(), *requirements]),
     ]
 
 

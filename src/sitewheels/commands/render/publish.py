@@ -71,10 +71,12 @@ def render(wheelhouse: Wheelhouse, published: Published, dry_run: bool, site_fil
     # A line that names only some of a bundle would not install.
     commands = {} if dry_run or published.bundles else _commands(wheelhouse, decisions)
     if commands:
-        lines.append(f"Catalogue: {(wheelhouse.root / 'index.html').as_uri()}")
+        lines.append(f"Catalogue: {(wheelhouse.location / 'index.html').as_uri()}")
     for view, (by_links, by_index) in commands.items():
         nodes = "" if view.name == GENERIC else f" on {view.name} nodes"
-        module = f"module use {shlex.quote(str(wheelhouse.root / 'modulefiles'))} && module load {MODULE}/{view.name}"
+        module = (
+            f"module use {shlex.quote(str(wheelhouse.location / 'modulefiles'))} && module load {MODULE}/{view.name}"
+        )
         lines += ["", f"Users{nodes} can set pip and uv up with", f"  {module}"]
         lines += ["or install with either of (`uv pip install` takes the same flags)", f"  {by_links}", f"  {by_index}"]
     offered = [each.entry for each in decisions if commands and not each.is_failure and not each.entry.yanked]
