@@ -145,6 +145,8 @@ def _from_kept_inputs(
         for part in list(unpack_sdist(files[SOURCE], work / "source").iterdir()):
             part.rename(entry / part.name)
 
+    if kept.withheld:
+        ui.warn(f"these files of the source were private, and were not kept: {', '.join(kept.withheld)}")
     tree = context.cache.entry(SOURCES, origin.sha256[:16], unpack) / "tree"
     project = read_project(tree, origin.origin, kept.subdirectory)
     project = replace(project, name=kept.project, version=version, manifest=kept.manifest)

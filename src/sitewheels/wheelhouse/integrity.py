@@ -12,6 +12,7 @@ from sitewheels.wheelhouse import bundle_files, pages, store
 from sitewheels.wheelhouse.change import Change
 from sitewheels.wheelhouse.editing import PENDING
 from sitewheels.wheelhouse.entries import Entry, record_files, recorded_entry
+from sitewheels.wheelhouse.kept_files import damaged_inputs
 from sitewheels.wheelhouse.layout import Damaged, Wheelhouse
 from sitewheels.wheelhouse.recovery import restore
 
@@ -31,6 +32,9 @@ def check_project(wheelhouse: Wheelhouse, project: str, paths: Sequence[str]) ->
             findings.append(Finding("index", "failed", error.what, error.hint))
     for entry in entries:
         findings += _hashes(wheelhouse, entry)
+    for path in damaged_inputs(wheelhouse, project, entries):
+        hint = "`rebuild` needs it. Restore it from a backup."
+        findings.append(Finding("hashes", "warning", f"{path} is gone or has changed", hint))
     known = {entry.offered(name) for entry in entries for name in entry.names}
     hint = f"Publish it properly, or let {REBUILD} adopt it untested."
     findings += [Finding("index", "failed", f"{path} has no record", hint) for path in paths if path not in known]

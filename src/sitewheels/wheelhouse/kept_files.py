@@ -3,13 +3,15 @@
 Each file is named by its sha256, so wheels share what they have in common. A record's `inputs` lists them.
 """
 
+from collections.abc import Iterable
 from pathlib import Path
 
 from sitewheels.util.files import sha256_of
 from sitewheels.wheel.record import INPUTS_DIRECTORY
 from sitewheels.wheel.wheel import Wheel
 from sitewheels.wheelhouse.change import Change
-from sitewheels.wheelhouse.layout import Wheelhouse
+from sitewheels.wheelhouse.entries import Entry
+from sitewheels.wheelhouse.layout import Wheelhouse, read_document
 from sitewheels.wheelhouse.lookup import publication_of
 
 
@@ -41,6 +43,16 @@ def store_inputs(change: Change, wheelhouse: Wheelhouse, wheel: Wheel) -> list[s
         else:
             lost.append(name)
     return lost
+
+
+def damaged_inputs(wheelhouse: Wheelhouse, project: str, entries: Iterable[Entry]) -> list[Path]:
+    """Return the paths, within the wheelhouse, of the kept files that these wheels' records name and that are bad."""
+    directory = inputs_directory(wheelhouse.root, project)
+    if not directory.exists():
+        return []
+    records = (read_document(wheelhouse.root / entry.record) or {} for entry in entries)
+    hashes = sorted({sha256 for record in records for sha256 in record.get("inputs", {}).values()})
+    return [(directory / each).relative_to(wheelhouse.root) for each in hashes if not _intact(directory, each)]
 
 
 def _intact(directory: Path, sha256: str) -> Path | None:

@@ -54,6 +54,7 @@ def test_a_wheel_is_rebuilt_from_the_wheelhouse_and_the_sites_variables():
         assert {"text", "private"} & {Path(each).name for each in archive.getnames()} == {"text"}
 
     source.unlink()
+    assert problems() == [f"{source.relative_to('wheelhouse')} is gone or has changed"]
     assert "source.tar.gz" in command("rebuild", f"{name}==1.0", expect=2).err
     command("publish")
     shutil.copytree("wheelhouse", "copy")

@@ -82,6 +82,8 @@ def _way_out(hit: Hit, wheels: Sequence[Entry]) -> list[str]:
         return ["Its versions cannot be compared with this one. Read it, and accept it if it does not apply."]
     component, shown = hit.component, wheels[:MAX_LINES]
     yank = _command("yank", "--reason", hit.advisory.id, *(entry.path for entry in shown))
+    if len(wheels) > len(shown):
+        yank += "\n  Then audit again, for the other wheels."
     if not hit.fixed:
         return ["Look for a newer release, or withdraw the wheels:", yank]
     if component.package == (PYPI, wheels[0].name):

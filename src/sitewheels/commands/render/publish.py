@@ -94,7 +94,7 @@ def _bundle_lines(wheelhouse: Wheelhouse, decision: BundleDecision, dry_run: boo
         return [f"The bundle {name} is not whole, and is not published:", *(f"  {each}" for each in decision.problems)]
     if dry_run:
         return [f"The bundle {name} is whole, and would be {decision.directory}."]
-    page = (wheelhouse.root / decision.directory / "index.html").as_uri()
+    page = (wheelhouse.location / decision.directory / "index.html").as_uri()
     return [
         f"The bundle {name} is whole: {page}",
         "",
