@@ -68,9 +68,9 @@ class _Reader:
         if real in parents:
             raise BadInput(f"{file} includes itself")
         found = RequirementSet()
-        if file.suffix == ".toml" or file.name in ("uv.lock", "poetry.lock"):
+        if file.suffix.lower() == ".toml" or file.name.lower() in ("uv.lock", "poetry.lock"):
             project_files.read_toml(file, found)
-        elif file.suffix in (".yml", ".yaml"):
+        elif file.suffix.lower() in (".yml", ".yaml"):
             for where, line in conda_files.read_environment(file, found):
                 self.read_line(where, line, (*parents, real), file.parent, constraints)
         else:

@@ -77,7 +77,7 @@ def on_311(lines):
             "tokenizers==0.12.1",
         ),
         ("list.txt", "openssl  3.0.1  h7f_0\nnumpy  1.26.4  py311h08_0  conda-forge", None, "numpy==1.26.4"),
-        ("pyproject.toml", "[project]\ndependencies = ['Tokenizers>=0.22']", None, "tokenizers>=0.22"),
+        ("PYPROJECT.TOML", "[project]\ndependencies = ['Tokenizers>=0.22']", None, "tokenizers>=0.22"),
         ("uv.lock", "version = 1\n[[package]]\nname = 'a'\nversion = '1'", None, "a==1"),
         ("pylock.toml", PYLOCK, None, "a==1|c==3|e @ git+https://example.org/e.git@abc"),
         (
