@@ -53,10 +53,11 @@ def finish_compiled(
 
 def finish_upstream(context: Context, wheel: Wheel, platforms: Sequence[Platform], out: Path, url: str = "") -> Path:
     """Copy a published wheel into `out`. It is labelled and repaired only if a target's pip would refuse its tag."""
-    record = Record(wheel.sha256, Provenance(wheel.path.name, wheel.sha256, url=url))
+    # A local wheel may have a record of its own, which says how it was built.
+    record = replace(wheel.record, source=wheel.record.source or Provenance(wheel.path.name, wheel.sha256, url=url))
     if all(finding.name != TAG for each in platforms for finding in incompatibilities(wheel, each)):
         return _deliver(wheel.path, record, out)
-    repaired = _repaired(context, wheel, platforms, RepairOptions(), record, None)
+    repaired = _repaired(context, wheel, platforms, RepairOptions(), replace(record, results=()), None)
     return _deliver(repaired, load_record(repaired), out)
 
 

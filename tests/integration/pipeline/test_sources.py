@@ -146,6 +146,12 @@ def test_conda_forges_git_stands_in_for_centos_7s(index):
     assert built() == ["toy-1.0+site"]
 
 
+def test_a_local_wheel_keeps_its_record(index):
+    (first,) = build(make_project("toy")).json["wheels"]
+    (again,) = build(first["wheel"]).json["wheels"]
+    assert again["record"]["build"] == first["record"]["build"]
+
+
 def test_lock_pins_a_recipes_commit(index):
     directory, url = repository(index)
     write_recipe("toy", f'source = "{url}@v{{version}}"\ndefault = "1.0"')

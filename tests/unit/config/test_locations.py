@@ -68,3 +68,8 @@ def test_a_bad_line_is_explained_and_no_password_is_shown(text, said):
     message = str(raised.value.document())
     assert said in message
     assert "sec" not in message.replace(str(Path.cwd()), "")
+
+
+def test_a_label_with_no_version():
+    """Found by fuzzing."""
+    assert str(parse_request("a===+x")) == "a===+x"
