@@ -50,8 +50,18 @@ class IndexFile:
     def named(cls, filename: str, **more: Any) -> "IndexFile":
         """Take the project, version and tags from a file name. Raise BadInput unless it is a wheel's or sdist's."""
         if filename.endswith(".whl"):
-            name = parse_name(filename)
-            return cls(filename, name.project, name.version, name.tags, **more)
+            parts = filename.split("-")
+            if len(parts) != 5:
+                name = parse_name(filename)
+                return cls(filename, name.project, name.version, name.tags, **more)
+            # A page lists each version with many tags and each tag for many versions, so they are parsed apart.
+            try:
+                release = parse_name(f"{parts[0]}-{parts[1]}-py3-none-any.whl")
+                tags = parse_name("-".join(("any", "0", *parts[2:]))).tags
+            except BadInput:
+                release = parse_name(filename)  # for an error that names the file
+                tags = release.tags
+            return cls(filename, release.project, release.version, tags, **more)
         try:
             return cls(filename, *parse_sdist_filename(filename), frozenset(), **more)
         except ValueError as error:

@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cache, cached_property
 from pathlib import Path
 from typing import Protocol
 
@@ -17,7 +17,7 @@ from sitewheels.fetch.source import source_from_index
 from sitewheels.platform.platform import Platform
 from sitewheels.util.errors import BadInput
 from sitewheels.wheel.archive import read_metadata
-from sitewheels.wheel.compatibility import incompatibilities
+from sitewheels.wheel.compatibility import DeclaredWheel, incompatibilities
 
 
 class Repository(Protocol):
@@ -75,10 +75,10 @@ class LocalWheels:
 def fitting_wheels(files: Iterable[IndexFile], platform: Platform) -> list[IndexFile]:
     """Return the wheels that fit a platform: newest first, and within a release the one that pip prefers."""
     ranks = platform.tags()
-    wheels = [
-        file for file in files if not ranks.keys().isdisjoint(file.tags) and not incompatibilities(file, platform)
-    ]
-    wheels.sort(key=lambda file: min(ranks[tag] for tag in file.tags if tag in ranks))
+    best_rank = cache(lambda tags: min((ranks[tag] for tag in tags if tag in ranks), default=-1))
+    fits = cache(lambda *declared: not incompatibilities(DeclaredWheel(*declared), platform))
+    wheels = [file for file in files if best_rank(file.tags) >= 0 and fits(file.tags, file.requires_python, file.cpu)]
+    wheels.sort(key=lambda file: best_rank(file.tags))
     return sorted(wheels, key=lambda file: file.version, reverse=True)
 
 

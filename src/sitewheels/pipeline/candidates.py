@@ -202,7 +202,7 @@ class Candidates:
                 unserved = (file for file in files if file.version not in served)
                 lowered = fitting_wheels(unserved, platform.with_manylinux(NEWEST_LOWERED_GLIBC))
                 ranked += [(LOWERED, file) for file in sorted(lowered, key=_promised_glibc)]
-        native = {file.version for file in files if file.is_wheel and all(tag.platform != ANY for tag in file.tags)}
+        native = {file.version for file in files if file.is_wheel and not file.filename.endswith(f"-{ANY}.whl")}
         for file in fitting_sdists(files, platform):
             compiles = always_compiled or file.version in native or self.index.has_compiled_code.get(file)
             if not self._recipe_refusal(project, file.version):

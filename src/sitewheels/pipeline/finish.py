@@ -20,7 +20,7 @@ from sitewheels.util import ui
 from sitewheels.util.cache_kinds import REPAIRED
 from sitewheels.util.files import key_of, replacing, sha256_of
 from sitewheels.wheel.compatibility import TAG, incompatibilities, meant_for_another
-from sitewheels.wheel.record import INPUTS_DIRECTORY, Provenance, Record, load_record, save_record
+from sitewheels.wheel.record import INPUTS_DIRECTORY, Provenance, Record, load_record, record_path, save_record
 from sitewheels.wheel.wheel import Wheel
 from sitewheels.wheelhouse.lookup import open_wheel
 
@@ -98,5 +98,6 @@ def _deliver(wheel: Path, record: Record, out: Path) -> Path:
     else:
         with replacing(final) as partial:
             shutil.copyfile(wheel, partial)
-    save_record(final, record)
+    if record != earlier or not record_path(final).exists():
+        save_record(final, record)
     return final
