@@ -51,7 +51,7 @@ def read_components(wheel: Path) -> list[str] | None:
                     document = json.loads(archive.read(name))
                     components.update(map(parse_purl, _purls(document)))
                     known = known or _describes_the_build(name.rpartition("/")[2], document)
-    except (BadInput, OSError, ValueError, KeyError, TypeError, AttributeError, RecursionError):
+    except (BadInput, ValueError, KeyError, TypeError, AttributeError, RecursionError):
         return None
     return sorted(each.purl for each in components if each.kind in (CARGO, PYPI) and each.version) if known else None
 

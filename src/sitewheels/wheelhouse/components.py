@@ -7,6 +7,7 @@ import json
 import operator
 import re
 from collections.abc import Iterable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from fnmatch import fnmatchcase
 from pathlib import Path
@@ -39,10 +40,10 @@ def components_of(wheelhouse: Wheelhouse, project: str, entries: Iterable[Entry]
     indexed = _read_index(_index_file(wheelhouse, project))
     groups: dict[Purls, list[Entry]] = {}
     for entry in entries:
-        if entry.sha256 in indexed:
-            purls = indexed[entry.sha256]
-        else:
-            purls = _read_wheel(wheelhouse.root / (entry.stored() if entry.sha256 else entry.path))
+        purls = indexed.get(entry.sha256)
+        if entry.sha256 not in indexed:
+            with suppress(OSError):
+                purls = _read_wheel(wheelhouse.root / (entry.stored() if entry.sha256 else entry.path))
         groups.setdefault(purls, []).append(entry)
     return groups
 
@@ -56,7 +57,10 @@ def write_index(change: Change, wheelhouse: Wheelhouse, project: str, entries: I
     groups: dict[Purls, set[str]] = {}
     for entry in entries:
         if entry.sha256 not in indexed:
-            indexed[entry.sha256] = _read_wheel(change.readable(wheelhouse.root / entry.stored()))
+            try:
+                indexed[entry.sha256] = _read_wheel(change.readable(wheelhouse.root / entry.stored()))
+            except OSError:  # it must not be remembered as having no SBOM
+                continue
         groups.setdefault(indexed[entry.sha256], set()).add(entry.sha256)
     listed = [{"wheels": sorted(hashes), "purls": purls} for purls, hashes in groups.items()]
     change.write_json(file, {"format": FORMAT, "groups": listed})

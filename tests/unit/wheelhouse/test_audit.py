@@ -113,6 +113,14 @@ def test_wheels_are_opened_only_if_the_index_lacks_them(monkeypatch):
     assert len(command("audit", "--db", "db", "--json", expect=1).json["hits"]) == 2
 
 
+def test_a_wheel_that_could_not_be_read_is_not_indexed_as_unknown(monkeypatch):
+    with monkeypatch.context() as patch:
+        patch.setattr(components, "read_components", lambda wheel: Path("absent").read_bytes())
+        offer("demo", sbom=cyclonedx("regex@1.4.3"))
+    advise("R-1", "regex", "introduced 0")
+    assert list(hits()) == ["R-1"]
+
+
 def test_a_wheelhouse_of_the_last_release_is_audited_and_left_alone():
     subprocess.run(["tar", "--no-same-owner", "-xpf", ROOT / "tests/stored/format-1/wheelhouse.tar.xz"], check=True)
     advise("P-1", "demo", "introduced 0", "fixed 3", ecosystem="PyPI")
