@@ -101,7 +101,9 @@ def reader(stop, count, read):
 
 
 def install(turn):
-    route = by_index("x86-64-v3", ROOT) if turn % 2 else by_links("generic", "x86-64-v3", root=ROOT)
+    # uv refuses a directory that does not exist, and the first install may come before the first publisher.
+    directories = [each for each in ("generic", "x86-64-v3") if (ROOT / each).is_dir()]
+    route = by_index("x86-64-v3", ROOT) if turn % 2 else by_links(*directories, root=ROOT)
     marks = installed("pip" if turn // 2 % 2 else "uv", *route, "p0", "p1", "p2")
     assert marks, Path("readers.log").read_text()[-2000:]
 
