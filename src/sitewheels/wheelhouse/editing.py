@@ -17,7 +17,7 @@ from sitewheels.wheelhouse.change import DIRECTORY_MODE, Change
 from sitewheels.wheelhouse.entries import Entry
 from sitewheels.wheelhouse.gate import GATES, Requirements
 from sitewheels.wheelhouse.layout import GENERIC, OUR_NAMES, STAGED, Wheelhouse, layer_of, open_wheelhouse
-from sitewheels.wheelhouse.recovery import Rebuilt, rebuild_all, rebuild_project
+from sitewheels.wheelhouse.recovery import Rebuilt, rebuild_all, rebuild_project, remove_unpublished
 
 LOCK = ".lock"
 PENDING = ".pending"
@@ -97,6 +97,8 @@ class Editor:
             ui.note(f"finishing an interrupted change to {project}")
             if entries := rebuild_project(self.change, self.wheelhouse, project, (), Rebuilt()):
                 pages.add_to_lists(self.change, self.wheelhouse, project, entries)
+            began = (self.wheelhouse.root / PENDING).stat().st_mtime_ns
+            remove_unpublished(self.change, self.wheelhouse, project, entries, began)
             self.end()
         elif interrupted or tuple(indexed or ()) != self.wheelhouse.directories or self.wheelhouse.moved:
             self.end()

@@ -69,6 +69,18 @@ def rebuild_project(
     return entries
 
 
+def remove_unpublished(
+    change: Change, wheelhouse: Wheelhouse, project: str, entries: Iterable[Entry], since: int
+) -> None:
+    """Remove the wheels that a dead publisher copied but never recorded, which would later be taken for yanked ones.
+
+    `since` is when its change began, as a file's time in nanoseconds.
+    """
+    for path in _unrecorded_files(wheelhouse, project, entries):
+        if path.lstat().st_mtime_ns >= since:
+            change.remove(path)
+
+
 def _unrecorded_files(wheelhouse: Wheelhouse, project: str, entries: Iterable[Entry]) -> list[Path]:
     """Return the wheels under files/ that no entry names."""
     known = {wheelhouse.root / entry.stored(name) for entry in entries for name in entry.names}

@@ -65,6 +65,15 @@ def test_the_next_publisher_finishes_or_forgets_a_publish_that_died_anywhere():
     assert outcomes == {"published", "unchanged"}
 
 
+def test_a_dead_publishers_wheel_is_not_taken_for_a_yanked_one_when_another_wants_its_name():
+    first, dead, rival = built("first", version="0.9"), built("dead"), built("rival")
+    put(first)
+    for _ in after_a_kill_at_each_rename(lambda: put(dead)):
+        put(rival)
+        put(dead)
+        assert sorted(crawl(WHEELHOUSE)) == sorted(map(sha256_of, [first, dead, rival]))
+
+
 def test_a_yank_that_died_anywhere_loses_nothing():
     good, bad = built("good", version="0.9"), built("bad")
     put(good, bad)
