@@ -34,8 +34,8 @@ def ticket(file: Path, python: str, work: Path) -> None:
     build: tuple[str | Path, ...] = (*SITEWHEELS, "build", "-r", file, "--with-deps", "--python", python)
     pip: tuple[str | Path, ...] = (sys.executable, "-m", "pip", "download", "-r", file, "--dest", work / "pip")
     uv: tuple[str | Path, ...] = (sys.executable, "-m", "uv", "pip", "compile", file, "--python-version", python)
-    for warm_up in (pip, uv):
-        subprocess.run(warm_up, check=True, capture_output=True)
+    for warm_up in (pip, uv, build):
+        subprocess.run(warm_up, env={**os.environ, "PYTHONDONTWRITEBYTECODE": ""}, check=True, capture_output=True)
     measure("`build --dry-run`", *build, "--dry-run")
     measure("`pip download`", *pip)
     measure("`uv pip compile`", *uv)

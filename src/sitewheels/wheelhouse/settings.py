@@ -24,10 +24,10 @@ foreach {{name separator}} {{PIP_FIND_LINKS " " UV_FIND_LINKS ,}} {{
     set found [expr {{[info exists env($name)] ? $env($name) : ""}}]
     set value [join [concat $links [expr {{$found eq "" ? "" : [list $found]}}]] $separator]
     set saved SITEWHEELS_SAVED_$name
-    if {{[llength [info commands pushenv]]}} {{
+    if {{[llength [info commands pushenv]] && !([info exists ModuleTool] && $ModuleTool eq "Modules")}} {{
         pushenv $name $value
     }} elseif {{[module-info mode remove] && [info exists env($saved)]}} {{
-        # Environment Modules before 5.1 has no pushenv. While unloading, this sets the variable to the saved value.
+        # Environment Modules' pushenv cuts a value at its colon. While unloading, this restores the saved value.
         unsetenv $name $env($saved)
         setenv $saved ""
     }} else {{

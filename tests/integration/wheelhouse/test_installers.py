@@ -155,15 +155,12 @@ def test_the_modulefile_sets_up_both_installers_in_a_moved_tree_and_defaults_to_
         assert marks == {"demo": level}
 
 
-@pytest.mark.parametrize(("system", "has_pushenv"), [("lmod", True), ("tcl", True), ("tcl", False)])
+@pytest.mark.parametrize("system", ["lmod", "tcl"])
 @pytest.mark.parametrize("found", ["", "https://links.invalid/a//b /srv/c"])
 @pytest.mark.network
-def test_the_modulefile_keeps_the_users_settings_and_restores_what_it_found(system, has_pushenv, found):
+def test_the_modulefile_keeps_the_users_settings_and_restores_what_it_found(system, found):
     put(built("one"))
     root = Path("wheelhouse").absolute()
-    if not has_pushenv:
-        modulefile = root / "modulefiles/wheelhouse/generic"
-        modulefile.write_text(modulefile.read_text().replace("info commands pushenv", "info commands absent"))
     show = 'echo "${PIP_CONFIG_FILE-unset}|${PIP_FIND_LINKS-unset}"'
     script = f"source $MODULESHOME/init/bash; module use {root}/modulefiles; "
     script += f"module load wheelhouse; {show}; module unload wheelhouse; {show}"
@@ -178,7 +175,7 @@ def test_the_modulefile_keeps_the_users_settings_and_restores_what_it_found(syst
 def test_every_pip_installs_from_the_index_a_project_whose_name_is_not_normalised(version):
     put(built("one", name="Demo_Hub", tag="py3-none-any"))
     pip = upstream_wheel(f"pip=={version}")
-    with serving(FilesWithoutListings, directory="wheelhouse") as url:
+    with serving("wheelhouse", FilesWithoutListings) as url:
         for number, index in enumerate((f"{url}/simple", by_index()[1])):
             words = ["install", "--no-cache-dir", "--target", f"site{number}", "--index-url", index, "demo-hub"]
             subprocess.run([sys.executable, f"{pip}/pip", *words], env=clean_environment(), check=True)
