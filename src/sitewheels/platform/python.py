@@ -2,6 +2,7 @@
 
 import re
 from dataclasses import dataclass
+from functools import lru_cache
 
 from packaging.specifiers import InvalidSpecifier, SpecifierSet
 
@@ -60,10 +61,15 @@ class PythonVersion:
 
         An invalid specifier is satisfied, because pip ignores it.
         """
-        try:
-            return SpecifierSet(specifier).contains(release or self.assumed_release, prereleases=True)
-        except InvalidSpecifier:
-            return True
+        return _allows(specifier, release or self.assumed_release)
+
+
+@lru_cache(maxsize=4096)
+def _allows(specifier: str, release: str) -> bool:
+    try:
+        return SpecifierSet(specifier).contains(release, prereleases=True)
+    except InvalidSpecifier:
+        return True
 
 
 OLDEST_PYTHON = PythonVersion(8)
