@@ -20,7 +20,7 @@ from sitewheels.environments.targets import open_target
 from sitewheels.platform.glibc import BASELINE_GLIBC
 from sitewheels.platform.tags import promised_glibc
 from sitewheels.smoke.install import install_wheel, site_packages
-from sitewheels.wheel.linking import installed_path, is_extension, link_groups
+from sitewheels.wheel.linking import PREFIX, installed_path, is_extension, link_groups
 from sitewheels.wheel.name import parse_name
 from sitewheels.wheel.wheel import Wheel
 
@@ -141,7 +141,7 @@ def loads(wheel: Path, place: Installed) -> bool:
     files = Wheel(wheel).binaries().files
     first = [name for name in link_groups(files) if not files[name].program]
     first = [name for name in first if is_extension(name, files[name])] or first
-    paths = [f"{place.directory}{installed_path(name).removeprefix('/prefix/lib/python')}" for name in first]
+    paths = [f"{place.directory}{installed_path(name).removeprefix(PREFIX)}" for name in first]
     return not place.run("-c", LOAD_EACH, *paths).returncode
 
 
