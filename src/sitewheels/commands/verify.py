@@ -7,6 +7,7 @@ from sitewheels.commands import options
 from sitewheels.commands.documents import VerifyDocument
 from sitewheels.commands.outcome import Outcome
 from sitewheels.config.context import Context
+from sitewheels.pipeline.gate import restore_requirements
 from sitewheels.platform.cpu import CpuLevel
 from sitewheels.util.errors import Refused, Unusable
 from sitewheels.util.findings import Finding, any_failed
@@ -42,6 +43,8 @@ def run(args: argparse.Namespace, context: Context) -> Outcome:
         pythons=pythons,
         levels=levels,
     )
+    if args.rebuild:
+        restore_requirements(context, wheelhouse.root)
     status = 0
     if any_failed(findings):
         status = Refused.status

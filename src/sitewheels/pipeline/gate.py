@@ -11,8 +11,9 @@ from sitewheels.smoke.evidence import Evidence, Standing
 from sitewheels.util import ui
 from sitewheels.util.errors import BadInput
 from sitewheels.wheel.wheel import Wheel
+from sitewheels.wheelhouse.editing import editing
 from sitewheels.wheelhouse.gate import Requirements, Verdict, remembered_requirements
-from sitewheels.wheelhouse.layout import Wheelhouse
+from sitewheels.wheelhouse.layout import Wheelhouse, open_wheelhouse
 
 VERBS = {
     "failed": "it failed on",
@@ -84,6 +85,14 @@ def open_gate(context: Context, wheelhouse: Wheelhouse) -> SiteGate:
     return SiteGate(
         demands, site.settings.layer, own if takes_over else None, site.has_file or len(demands) > 1 or not takes_over
     )
+
+
+def restore_requirements(context: Context, root: Path) -> None:
+    """Let a site's own wheelhouse remember its requirements, if it was adopted or has lost wheelhouse.json."""
+    site, wheelhouse = context.site, open_wheelhouse(root)
+    if site.has_file and site.wheelhouse.resolve() == root.resolve() and not remembered_requirements(wheelhouse):
+        with editing(root) as editor:
+            editor.remember(site.settings.layer, Requirements(site.file, site.required_targets, site.settings.python))
 
 
 def _requirements_for(wheelhouse: Wheelhouse, layer: str) -> list[Requirements]:

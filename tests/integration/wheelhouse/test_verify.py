@@ -97,6 +97,7 @@ def test_damage_is_found_and_a_rebuild_hides_none(spoil, said, mended):
 
 
 def test_the_wheels_and_records_alone_give_back_the_same_tree():
+    Path("site.toml").touch()  # what the gate requires comes back from here
     put(built("one"), built("two"), built("v3", "x86-64-v3"), built("other", name="other"))
     command("yank", "other==1.0", "--reason", "broken")
     before = {path: content for path, (_, content) in snapshot(WHEELHOUSE).items()}
