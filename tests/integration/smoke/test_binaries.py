@@ -77,6 +77,19 @@ def test_any_other_missing_library_fails(case):
     assert ("GLIBC_2.25" if case == "too new" else "libabsent.so") in said.partition("FAILED on")[2]
 
 
+def test_an_extension_that_only_its_wrapper_can_import_first_is_no_failure():
+    code = """#include <Python.h>
+        static int run(PyObject *module) {
+            return PyImport_ImportModule("toy.wrapper") ? PyModule_AddIntConstant(module, "VALUE", 1) : -1;
+        }
+        static PyModuleDef_Slot slots[] = {{Py_mod_exec, run}, {0}};
+        static PyModuleDef module = {PyModuleDef_HEAD_INIT, "inner", .m_slots = slots};
+        PyMODINIT_FUNC PyInit_inner(void) { return PyModuleDef_Init(&module); }"""
+    compile_c("tree/toy/inner.abi3.so", code, f"-I{sysconfig.get_path('include')}", "-DPy_LIMITED_API=0x03080000")
+    write("tree/toy/wrapper.py", "from .inner import VALUE")
+    smoke(expect=0)
+
+
 def test_a_library_that_the_package_loads_itself_is_not_missing():
     extension("other", ABSENT, *LINK_ABSENT)
     Path("libs").rename("tree/toy/libs")

@@ -139,6 +139,8 @@ def import_all() -> list[Any]:
         try:
             modules.append(importlib.import_module(name))
         except Exception as error:
+            if name not in kit.job()["owns"] and f"partially initialized module {name!r}" in str(error):
+                continue  # an inner extension that loaded, and is meant to be imported by the module that it imports
             if name not in kit.job()["optional"] or not _lacks_system_part(error):
                 raise
             kit.WARNINGS.append(f"the optional extension {name} cannot be imported: {error}")
