@@ -2,6 +2,7 @@
 
 import email.utils
 import re
+import threading
 import time
 from collections.abc import Callable, Mapping
 from contextlib import suppress
@@ -33,6 +34,9 @@ CREDENTIALS = "Check the user name and password or token, in the URL or in ~/.ne
 PROXY_CREDENTIALS = "Check the user name and password in the proxy's URL, and that the proxy allows this host."
 STATUS_HINTS = {401: CREDENTIALS, 403: CREDENTIALS, 404: "Check the URL.", 407: PROXY_CREDENTIALS}
 
+# Threads that start together would each make a client and load the certificates again.
+_creating = threading.Lock()
+
 
 class DamagedResponse(Exception):
     """A body that is cut short or malformed. Another attempt may get a whole one."""
@@ -60,7 +64,9 @@ def get(url: str, read: Callable[[httpx2.Response], T], failure: str, headers: M
         wait = min(FIRST_WAIT_SECONDS * 2**attempt, LONGEST_WAIT_SECONDS)
         error: BuildFailed
         try:
-            with _client(settings).get_stream(url, headers=headers) as response:
+            with _creating:
+                client = _client(settings)
+            with client.get_stream(url, headers=headers) as response:
                 if response.is_success:
                     return read(response)
         except (httpx2.InvalidURL, httpx2.UnsupportedProtocol):
@@ -116,7 +122,9 @@ class _Routes(httpx2.BaseTransport):
     def handle_request(self, request: httpx2.Request) -> httpx2.Response:
         url = request.url
         proxy = self._settings.proxy_for(url.scheme, url.host, url.port)
-        return self._transport(proxy, self._settings.trusts(url.host, url.port)).handle_request(request)
+        with _creating:
+            transport = self._transport(proxy, self._settings.trusts(url.host, url.port))
+        return transport.handle_request(request)
 
 
 @cache

@@ -7,6 +7,7 @@ import os
 import ssl
 import subprocess
 import sys
+import threading
 import urllib.request
 from contextlib import suppress
 from dataclasses import dataclass
@@ -92,9 +93,13 @@ class PipSettings:
         return proxy
 
 
+_reading = threading.Lock()
+
+
 def pip_settings() -> PipSettings:
     """Read pip's settings, once for each set of environment variables: `cli.main` may be called many times."""
-    return _read_settings(frozenset(os.environ.items()))
+    with _reading:
+        return _read_settings(frozenset(os.environ.items()))
 
 
 def checked_url(url: str, meaning: str) -> str:
