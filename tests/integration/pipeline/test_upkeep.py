@@ -78,6 +78,11 @@ def test_a_sites_year(index, login):
     assert "published generic/top-2.0" in command("sync").out
     assert needs() == set()
 
+    affected = {"package": {"ecosystem": "PyPI", "name": "top"}, "versions": ["2.0"]}
+    write("osv/one.json", json.dumps({"id": "TEST-2027-1", "summary": "A hole", "affected": [affected]}))
+    assert "generic/top-2.0" in command("audit", "--db", "osv", expect=1).out
+    assert needs() == set()
+
     declare(["3.11", "3.8"], "compute", "legacy")
     assert {each.split(maxsplit=1)[1] for each in needs()} == {"untested legacy/3.11", "untested legacy/3.8"}
     command("sync", expect=1)
