@@ -1,7 +1,7 @@
 """What a user's requirements files ask for, line by line."""
 
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -21,6 +21,11 @@ class Line:
     @property
     def text(self) -> str:
         return describe_request(self.wanted)
+
+
+def requirements_in(lines: Iterable[Line]) -> list[Requirement]:
+    """Return what the lines ask for, without the paths."""
+    return [line.wanted for line in lines if isinstance(line.wanted, Requirement)]
 
 
 @dataclass(frozen=True)
@@ -71,7 +76,7 @@ class RequirementSet:
 
     def take_urls_from_constraints(self) -> None:
         """Give each named package the URL that a constraint has for it, as pip does."""
-        named = [line.wanted for line in self.lines if isinstance(line.wanted, Requirement)]
+        named = requirements_in(self.lines)
         for line in self.constraints:
             if isinstance(constraint := line.wanted, Requirement) and constraint.url:
                 for each in (each for each in named if each.name == constraint.name):
@@ -81,8 +86,8 @@ class RequirementSet:
 
     def constrained(self) -> list[Requirement]:
         """Return every package that is wanted, within those constraints that have no marker of their own."""
-        limits = [line.wanted for line in self.constraints if isinstance(line.wanted, Requirement)]
-        wanted = [line.wanted for line in self.lines if isinstance(line.wanted, Requirement)]
+        limits = requirements_in(self.constraints)
+        wanted = requirements_in(self.lines)
         if self.is_lock:
             return list(
                 dict.fromkeys([*limits, *(each for each in wanted if each.name not in {c.name for c in limits})])

@@ -14,6 +14,7 @@ from packaging.version import Version
 from sitewheels.compile import suitability
 from sitewheels.config.context import Context
 from sitewheels.config.recipe import Recipe, find_recipe
+from sitewheels.config.requirement_set import requirements_in
 from sitewheels.fetch.downloads import Downloads, TooLarge
 from sitewheels.fetch.index import IndexFile, list_files
 from sitewheels.fetch.repositories import fitting_sdists, fitting_wheels
@@ -215,7 +216,7 @@ class Candidates:
         if not (days := self.request.min_age_days) or file.uploaded <= str(date.today() - timedelta(days)):
             return False
         lines = [*self.request.listed.lines, *self.request.listed.constraints]
-        own = [each for line in lines if isinstance(each := line.wanted, Requirement) and each.name == file.project]
+        own = [each for each in requirements_in(lines) if each.name == file.project]
         return not any(map(exact_versions, own))
 
     def _allows_python(self, file: IndexFile) -> bool:

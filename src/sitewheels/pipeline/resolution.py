@@ -9,7 +9,7 @@ from packaging.requirements import Requirement
 from packaging.utils import canonicalize_name
 from packaging.version import Version
 
-from sitewheels.config.requirement_set import Line
+from sitewheels.config.requirement_set import Line, requirements_in
 from sitewheels.fetch.direct import DirectReferences
 from sitewheels.fetch.index import IndexFile, obtain
 from sitewheels.fetch.resolver import Conflict, Resolver, Solution, Unresolvable
@@ -54,7 +54,7 @@ class BundleResolver:
             follow_dependencies=request.follows_dependencies,
             direct=self.direct,
             prereleases=request.prereleases,
-            constraints=[line.wanted for line in request.listed.constraints if isinstance(line.wanted, Requirement)],
+            constraints=requirements_in(request.listed.constraints),
             other_platforms=candidates.others,
             checked_together={root.project for root in roots},
         )
@@ -114,9 +114,8 @@ class BundleResolver:
         while True:
             solution = self.first_solution(roots, pins)
             to_lower = [file for file in solution.files if candidates.action(file) == "lower"]
-            if not to_lower or candidates.index.downloads.refusal(
-                solution.files
-            ):  # then the plan is shown, and refused
+            # Past the download limit nothing is checked: the plan is shown, and refused.
+            if not to_lower or candidates.index.downloads.refusal(solution.files):
                 return solution
             candidates.index.downloads.reserve(to_lower)
             if not (refused := {file: why for file in to_lower if (why := self._lowering_refusal(file))}):

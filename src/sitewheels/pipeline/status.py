@@ -6,11 +6,10 @@ from dataclasses import dataclass, replace
 from functools import cache
 from typing import Literal
 
-from packaging.requirements import Requirement
 from packaging.utils import canonicalize_name
 
 from sitewheels.config.context import Context
-from sitewheels.config.requirement_set import Line
+from sitewheels.config.requirement_set import requirements_in
 from sitewheels.environments.observations import current_observation
 from sitewheels.fetch.resolver import Resolver, Unresolvable
 from sitewheels.pipeline.declared_bundles import declared_request
@@ -144,7 +143,7 @@ class _Survey:
         own = [each for each in published.wheels if each.python == python] if published else []
         entries = [entry for each in own if (entry := self._entries(each.name).get(each.path)) and not entry.yanked]
         versions = {entry.name: entry.release for entry in entries}
-        limits = self._environment(request, python).platform.applicable(_requirements(request.listed.constraints))
+        limits = self._environment(request, python).platform.applicable(requirements_in(request.listed.constraints))
         allowed = all(each.specifier.contains(versions[each.name], True) for each in limits if each.name in versions)
         return entries if own and len(entries) == len(own) and allowed else None
 
@@ -157,8 +156,8 @@ class _Survey:
         """Resolve a bundle in the wheelhouse alone. Return the wheels that serve, and the projects that have none."""
         environment = self._environment(request, python)
         repository = WheelhouseRepository(self._wheelhouse, environment, {})
-        resolver = Resolver(environment.platform, [repository], constraints=_requirements(request.listed.constraints))
-        wanted = _requirements(request.listed.lines)
+        resolver = Resolver(environment.platform, [repository], constraints=requirements_in(request.listed.constraints))
+        wanted = requirements_in(request.listed.lines)
         missing: dict[str, str] = {}
         while True:
             try:
@@ -203,7 +202,3 @@ class _Survey:
             return ()
         except (ValueError, KeyError, TypeError, AttributeError) as error:
             raise damaged(path, error) from error
-
-
-def _requirements(lines: Iterable[Line]) -> list[Requirement]:
-    return [line.wanted for line in lines if isinstance(line.wanted, Requirement)]
