@@ -1,23 +1,13 @@
 """Damaged and hostile sdists."""
 
-import io
 import tarfile
 from pathlib import Path
 
 import pytest
+from support.archives import sdist
 
 from sitewheels.util import archives
 from sitewheels.util.errors import BadInput
-
-
-def sdist(*members):
-    with tarfile.open("demo-1.tar.gz", "w:gz") as archive:
-        for name, kind, content in members:
-            member = tarfile.TarInfo(name)
-            member.type = kind
-            member.size, member.linkname = (len(content), "") if kind == tarfile.REGTYPE else (0, content)
-            archive.addfile(member, io.BytesIO(content.encode()))
-    return Path("demo-1.tar.gz")
 
 
 @pytest.mark.parametrize(

@@ -1,11 +1,11 @@
 """Damaged and hostile wheels and sdists."""
 
-import io
 import tarfile
 import zipfile
 from pathlib import Path
 
 import pytest
+from support.archives import sdist
 from support.elf import tree_wheel
 
 from sitewheels.util import archives
@@ -27,16 +27,6 @@ def rewritten(wheel, changes):
             if content is not None:
                 archive.writestr(name, content)
     return wheel
-
-
-def sdist(*members):
-    with tarfile.open("demo-1.tar.gz", "w:gz") as archive:
-        for name, kind, content in members:
-            member = tarfile.TarInfo(name)
-            member.type = kind
-            member.size, member.linkname = (len(content), "") if kind == tarfile.REGTYPE else (0, content)
-            archive.addfile(member, io.BytesIO(content.encode()))
-    return Path("demo-1.tar.gz")
 
 
 @pytest.mark.parametrize(
